@@ -1,0 +1,1 @@
+"""Sandboxes: the Driver protocol, its implementations, and the program that runs inside."""

@@ -1,0 +1,1 @@
+"""The embedded sandbox: bubblewrap, and a proxy as its only way out."""
