@@ -1,0 +1,1 @@
+"""The agent contract, and one file per CLI."""

@@ -1,0 +1,6 @@
+"""The agents that `roles.<role>.agent` can name."""
+
+from razzou_harness.agents import claude_code, command
+from razzou_harness.agents.contract import Agent
+
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (claude_code.AGENT, command.AGENT)}
