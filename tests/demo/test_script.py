@@ -11,6 +11,7 @@ import pytest
 from razzou_harness.demo.model import Request
 from razzou_harness.demo.project import write_project
 from razzou_harness.demo.script import PLAN, TRY_IT, demo_script
+from razzou_harness.design.loading import parse_design
 
 MODULE = "harness/modules/ledger"
 
@@ -31,6 +32,12 @@ def design(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.glob("harness/**/*.*")}
 
 
+def test_the_projects_design_loads_without_a_warning(tmp_path):
+    write_project(tmp_path)
+    files = {str(path): content for path, content in design(tmp_path).items()}
+    assert parse_design(files, dict.fromkeys(files, "0" * 40), "demo")[1] == []
+
+
 def test_each_attempt_passes_and_fails_the_checks_that_the_story_needs(tmp_path, run):
     start = tmp_path / "start"
     write_project(start)
@@ -47,9 +54,10 @@ def test_each_attempt_passes_and_fails_the_checks_that_the_story_needs(tmp_path,
         for turn in count():
             arguments = call(f"# Feature {PLAN}/{feature}, attempt {number}\n\nBuild it.", turn)
             if "command" not in arguments:
-                assert arguments["outcome"] == "done"
-                return folder
+                break
             run(folder, "bash", "-c", arguments["command"])
+        assert arguments["outcome"] == "done"
+        return folder
 
     assert passing(start) == []
     first = attempt(start, "F01", 1)
