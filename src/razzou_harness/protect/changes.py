@@ -1,0 +1,102 @@
+"""Judges an attempt's changes by the rules of its base."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from .decoding import DecodeError, decode_json
+from .dependencies import LOCKFILES, dependency_faults
+from .npm_scripts import protected_scripts
+from .parts import read_fields, read_tables
+from .rules import Rules
+
+_OFF_LIMITS = {
+    r"progress\.txt(/.*)?": "only the harness writes the ledger of accepted work",
+    r"\.harness(/.*)?": "this is the harness's own folder",
+    r"(.*/)?pyvenv\.cfg(/.*)?": "a virtual environment may not be committed, since the tripwire skips it",
+    r"(.*/)?__pycache__/conftest\.[^/]*": "bytecode may not stand in for a protected conftest.py",
+}
+
+
+class Change(NamedTuple):
+    """One changed path. The contents are filled in only where `needs_content` asks; None then means absent."""
+
+    old: bytes | None
+    new: bytes | None
+    symlink: bool = False  # the new entry is a symbolic link
+
+
+def needs_content(rules: Rules, path: str) -> bool:
+    return rules.is_partial(path) or (posixpath.basename(path) in LOCKFILES and not rules.is_whole(path))
+
+
+def changed_parts(rules: Rules, path: str, old: bytes | None, new: bytes | None) -> list[str]:
+    """The protected fields and tables that differ. If either side cannot be read, that is all of them."""
+    try:
+        return _compare(rules, path, old, new)
+    except DecodeError:
+        return _pointers(rules, path, old) + rules.tables_of(path)
+
+
+def attempt_violations(rules: Rules, changes: Mapping[str, Change], registry_hosts: Collection[str]) -> list[str]:
+    """One line for each thing that the attempt may not do. A rename is given as a removal and an addition."""
+    return [
+        f"{_printable(path)}: {_printable(fault[:500])}"
+        for path, change in sorted(changes.items())
+        for fault in _faults(rules, path, change, registry_hosts)
+    ]
+
+
+def _faults(rules: Rules, path: str, change: Change, registry_hosts: Collection[str]) -> Iterator[str]:
+    reason = next((why for pattern, why in _OFF_LIMITS.items() if re.fullmatch(pattern, path, re.DOTALL)), None)
+    if reason:
+        yield reason
+    elif rules.is_whole(path):
+        yield "this file is protected"
+    elif change.symlink and rules.is_above_protected(path):
+        yield "a symbolic link may not take the place of a folder that leads to protected files"
+    elif change.symlink and needs_content(rules, path):
+        yield "parts of this file are protected, so it may not be a symbolic link"
+    elif needs_content(rules, path) and change.old != change.new:
+        try:
+            if parts := _compare(rules, path, change.old, change.new):
+                yield f"protected settings changed: {', '.join(parts)}"
+            yield from dependency_faults(path, change.old, change.new, registry_hosts)
+        except DecodeError as error:
+            yield f"parts of this file are protected, and it cannot be read to compare them ({error})"
+
+
+def _compare(rules: Rules, path: str, old: bytes | None, new: bytes | None) -> list[str]:
+    if old == new:
+        return []
+    pointers, tables = _pointers(rules, path, old), rules.tables_of(path)
+
+    def read(data: bytes | None) -> dict[str, str | None]:
+        return (read_fields(data, pointers) if pointers else {}) | (read_tables(path, data, tables) if tables else {})
+
+    after = read(new)
+    try:
+        before = read(old)
+    except DecodeError as error:
+        raise DecodeError(f"before the change: {error}") from None
+    return [part for part in before if before[part] != after[part]]
+
+
+def _pointers(rules: Rules, path: str, base: bytes | None) -> list[str]:
+    pointers = rules.fields_of(path)
+    if posixpath.basename(path) != "package.json":
+        return pointers
+    manifest = None
+    with suppress(DecodeError):
+        manifest = decode_json(base or b"{}")
+    scripts = protected_scripts(rules.npm_calls, path, manifest)
+    if scripts is None:
+        return [*pointers, "/scripts"]
+    escaped = (script.replace("~", "~0").replace("/", "~1") for script in scripts)
+    return list(dict.fromkeys([*pointers, *(f"/scripts/{script}" for script in escaped)]))
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
