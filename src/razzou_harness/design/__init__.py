@@ -1,0 +1,1 @@
+"""What the owner declares: the config, plans, checks and owner actions."""

@@ -1,0 +1,222 @@
+"""`harness/config.json`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from .. import __version__
+from .bundles import BundleName
+from .plans import Check
+from .problems import Faults, Location, show
+from .values import (
+    ApiHost,
+    Argument,
+    Branch,
+    Glob,
+    HostPattern,
+    Id,
+    KeyVariable,
+    Model,
+    Pointer,
+    Text,
+    VariableName,
+    VariableValue,
+    matching,
+    only,
+    to_id,
+)
+
+DeveloperAgent = Literal["claude-code", "codex", "copilot", "command"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+Repo = Annotated[str, matching(r"[\w.-]+/[\w.-]+", 'a GitHub repository; write it like "acme/shop"')]
+Bot = Annotated[str, matching(r"[\w.-]+\[bot\]", 'a GitHub App\'s login; write it like "acme-harness[bot]"')]
+Region = Annotated[str, matching(r"[a-z]{2}(-[a-z]+)+-\d", 'an AWS region; write it like "eu-west-1"')]
+Service = Annotated[str, matching("[a-z0-9-]+", 'an AWS service; write it in lower case, like "s3", or use "all"')]
+
+
+def default_project_name(folder_name: str) -> str:
+    return to_id(folder_name.lower()) or "project"
+
+
+class ProjectConfig(Model):
+    name: Id = Field(default_factory=lambda: "project", description="By default, from the folder's name.")
+    repo: Repo | None = Field(default=None, description="The GitHub repository. Left out, the project is local.")
+    bot: Bot | None = Field(default=None, description="The login of the GitHub App. Goes with repo.")
+    trunk: Branch | None = Field(
+        default=None, description="The branch that plans merge into. By default, the repository's default branch."
+    )
+
+    @model_validator(mode="after")
+    def _repo_and_bot_together(self) -> Self:
+        if (self.repo is None) != (self.bot is None):
+            missing, given = ("bot", "repo") if self.bot is None else ("repo", "bot")
+            raise Faults([((missing,), f'is missing, and "{given}" needs it; give both, or neither to work locally')])
+        return self
+
+
+class RoleConfig(Model):
+    agent: Literal[DeveloperAgent, "none"] = Field(default="claude-code", description="The program that plays it.")
+    model: Text = Field(default="claude-opus-5-5", description="The model that the agent uses.")
+    effort: Effort | None = Field(default="max", description="How hard the model thinks. null leaves it to the agent.")
+    command: list[Argument] | None = Field(
+        default=None, min_length=1, description="For the agent `command`: the program and its arguments."
+    )
+
+    @model_validator(mode="after")
+    def _command_is_given(self) -> Self:
+        if self.agent == "command" and not (self.command and self.command[0].strip()):
+            message = 'names no program for the agent "command"; give a list like ["bash", "agent.sh"]'
+            raise Faults([(("command",), message)])
+        return self
+
+
+class ArchitectConfig(RoleConfig):
+    model: Text = Field(default="claude-fable-5-2", description="The model that the agent uses.")
+
+
+class DeveloperConfig(RoleConfig):
+    agent: DeveloperAgent = Field(default="claude-code", description="The program that plays it.")
+    attempt_timeout_minutes: int = Field(default=180, ge=1, le=600, description="The deadline of one attempt.")
+    max_attempts: int = Field(default=2, ge=1, le=5, description="Failed attempts before a feature is escalated.")
+
+
+class RolesConfig(Model):
+    architect: ArchitectConfig = Field(default_factory=ArchitectConfig, description="Turns goals into plans.")
+    manager: RoleConfig = Field(default_factory=RoleConfig, description="Reviews the Developers' work.")
+    developer: DeveloperConfig = Field(default_factory=DeveloperConfig, description="Builds the features.")
+
+
+class SandboxConfig(Model):
+    driver: Literal["auto", "local", "openshell"] = Field(default="auto", description="What runs the sandboxes.")
+    image: Text = Field(
+        default_factory=lambda: f"razzou-harness/agent:{__version__}", description="The image of OpenShell sandboxes."
+    )
+    claude_provider: Text = Field(default="claude-sub", description="The provider that holds Claude's credential.")
+    env: dict[VariableName, VariableValue] = Field(default={}, description="Variables of every sandbox. No secrets.")
+
+
+class Api(Model):
+    """A host that takes any request method."""
+
+    # A misspelt `key` would open the host with no key, so an unknown one is an error here.
+    model_config = ConfigDict(extra="forbid")
+
+    host: ApiHost = Field(description="The API's exact host name.")
+    key: KeyVariable | None = Field(default=None, description="The variable that holds a placeholder for its key.")
+
+
+class NetworkConfig(Model):
+    bundles: list[Literal["all", BundleName]] = Field(default=["all"], description="Sets of hosts to read from.")
+    extra_hosts: list[HostPattern] = Field(default=[], description="More hosts to read from. May start with *. or **.")
+    apis: list[Api] = Field(default=[], description="Hosts that take any request method.")
+
+    @field_validator("apis")
+    @classmethod
+    def _each_host_and_key_once(cls, apis: list[Api]) -> list[Api]:
+        faults: list[tuple[Location, str]] = []
+        first: dict[tuple[str, str], int] = {}
+        for index, api in enumerate(apis):
+            for field, value, fix in (("host", api.host, "keep one entry"), ("key", api.key, "give each its own")):
+                if value and (earlier := first.setdefault((field, value), index)) != index:
+                    faults.append(((index, field), f"{show(value)} is also the {field} of apis[{earlier}]; {fix}"))
+        if faults:
+            raise Faults(faults)
+        return apis
+
+
+class ProtectConfig(Model):
+    files: list[Glob] = Field(default=[], description="Paths or globs that no attempt may change.")
+    json_fields: dict[Glob, list[Pointer]] = Field(default={}, description="Protected JSON pointers, by file or glob.")
+    toml_tables: dict[Glob, list[Text]] = Field(
+        default={}, description="Protected TOML tables or INI sections, by file or glob."
+    )
+
+
+class GithubConfig(Model):
+    required_checks: list[Text] = Field(
+        default=["verify", "checks"], min_length=1, description="CI jobs that a pull request must pass."
+    )
+    apply_job: Text = Field(default="tf-apply", description="The CI job that deploys.")
+
+
+class AwsConfig(Model):
+    region: Region = Field(description="The region that agents may view.")
+    provider: Text = Field(description="The provider that holds the view role.")
+    services: list[Service] = Field(default=["all"], description="The services that agents may call, or all.")
+
+
+class TerraformConfig(Model):
+    dir: Annotated[str, only("iac")] = Field(default="iac", description="The Terraform folder. Fixed.")
+    backend_config: Annotated[str, only("backend-configs/staging.hcl")] = Field(
+        default="backend-configs/staging.hcl", description="The backend's settings, inside that folder. Fixed."
+    )
+    var_file: Annotated[str, only("env/staging.tfvars")] = Field(
+        default="env/staging.tfvars", description="The variables, inside that folder. Fixed."
+    )
+
+
+class BrakesConfig(Model):
+    consecutive_failures: int = Field(default=3, ge=1, description="Failures in a row before the Manager is warned.")
+    manager_turn_minutes: int = Field(default=90, ge=1, le=240, description="How long an item waits for the Manager.")
+    ci_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for failing CI, per pull request.")
+    deploy_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for a failing deployment.")
+
+
+class OwnerTimeConfig(Model):
+    reserve_percent: int = Field(default=20, ge=0, le=90, description="The share of the owner's hours left unplanned.")
+
+
+class MergeConfig(Model):
+    code: Literal["daemon", "owner"] = Field(default="daemon", description="Who merges plans of application code.")
+    infra_monthly_usd_ceiling: float | None = Field(
+        default=50.0, ge=0, description="The monthly cost, in US dollars, up to which the daemon merges infrastructure."
+    )
+
+
+class SwarmConfig(Model):
+    max_developers: int = Field(default=3, ge=1, le=200, description="Developers at work at once.")
+    max_plans: int = Field(default=2, ge=1, le=5, description="Plans being built at once.")
+    merge: MergeConfig = Field(default_factory=MergeConfig, description="Who merges what.")
+    required_statuses: list[Text] = Field(
+        default=["harness/security", "harness/cost"], description="Reviews that a merge needs. Empty: CI suffices."
+    )
+    usage_ceiling_percent: int | None = Field(
+        default=80, ge=1, le=100, description="The subscription usage at which no attempt starts. null: no ceiling."
+    )
+    security_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for security findings.")
+    cost_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for cost findings.")
+    review_timeout_minutes: int = Field(default=30, ge=1, le=240, description="The deadline of one review.")
+    reviewers_in_manual: bool = Field(default=False, description="Whether reviewers also run in Manual mode.")
+
+
+class DashboardConfig(Model):
+    port: int = Field(default=4777, ge=1024, le=65535, description="The dashboard's port.")
+
+
+class Config(Model):
+    """A project's settings."""
+
+    harness_version: str = Field(description="The version that wrote this file. Never compared.")
+    project: ProjectConfig = Field(description="The project's name and repository.")
+    roles: RolesConfig = Field(default_factory=RolesConfig, description="The agent and model of each role.")
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig, description="Where agents and checks run.")
+    network: NetworkConfig = Field(default_factory=NetworkConfig, description="The hosts that sandboxes reach.")
+    checks: list[Check] = Field(default=[], description="Checks that every feature must pass.")
+    protect: ProtectConfig = Field(default_factory=ProtectConfig, description="Protection beyond the built-in rules.")
+    aws: AwsConfig | None = Field(default=None, description="A read-only view of an AWS account.")
+    terraform: TerraformConfig | None = Field(default=None, description="Present if Terraform deploys the project.")
+    github: GithubConfig = Field(
+        default_factory=GithubConfig, validate_default=True, description="The names of CI jobs."
+    )
+    brakes: BrakesConfig = Field(default_factory=BrakesConfig, description="When repeated trouble stops the work.")
+    owner_time: OwnerTimeConfig = Field(default_factory=OwnerTimeConfig, description="How owner actions are budgeted.")
+    swarm: SwarmConfig = Field(default_factory=SwarmConfig, description="The limits of Swarm mode.")
+    dashboard: DashboardConfig = Field(default_factory=DashboardConfig, description="The local web page.")
+
+    @field_validator("github")
+    @classmethod
+    def _require_the_terraform_plan(cls, github: GithubConfig, info: ValidationInfo) -> GithubConfig:
+        # `info.data` holds the fields above this one, so `terraform` has to stay there.
+        if info.data.get("terraform") is None or "tf-plan" in github.required_checks:
+            return github
+        return github.model_copy(update={"required_checks": [*github.required_checks, "tf-plan"]})

@@ -1,0 +1,73 @@
+"""One valid reading of the config and every plan, with the lookups that scheduling needs."""
+
+from functools import cached_property
+from typing import Self
+
+from ..protect.rules import Rules, build_rules
+from .config import Config
+from .plans import Feature, OwnerAction, Plan
+from .values import Model
+
+
+class Design(Model):
+    config: Config
+    plans: dict[str, Plan]  # by "m/P1", in build order
+    actions: dict[str, OwnerAction]  # by "m/id"
+    definitions: dict[str, str]  # "m/P1/F01" to the hash of its definition
+
+    def __copy__(self) -> Self:
+        # `model_copy(update=...)` would otherwise carry the cached lookups over to a different design.
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields})
+
+    @cached_property
+    def features(self) -> dict[str, Feature]:
+        """By "m/P1/F01", in build order."""
+        return {f"{key}/{feature.id}": feature for key, plan in self.plans.items() for feature in plan.features}
+
+    @cached_property
+    def rules(self) -> Rules:
+        checks = [*self.config.checks, *(check for feature in self.features.values() for check in feature.checks)]
+        protect = self.config.protect
+        return build_rules(protect.files, protect.json_fields, protect.toml_tables, [check.run for check in checks])
+
+    def features_of(self, plan_key: str) -> list[str]:
+        return [f"{plan_key}/{feature.id}" for feature in self.plans[plan_key].features]
+
+    def plan_dependencies(self, plan_key: str) -> list[str]:
+        return list(self._plan_dependencies[plan_key])
+
+    def feature_dependencies(self, feature_key: str) -> list[str]:
+        return _feature_keys(feature_key, self.features[feature_key].depends_on)
+
+    def supersedes(self, feature_key: str) -> list[str]:
+        return _feature_keys(feature_key, self.features[feature_key].supersedes)
+
+    def gates_of(self, feature_key: str) -> list[str]:
+        """The gates that the feature names, and those that name it or its plan."""
+        module, plan, _ = feature_key.split("/")
+        named = [f"{module}/{gate}" for gate in self.features[feature_key].gates]
+        blocking = [*self._blockers.get(f"{module}/{plan}", ()), *self._blockers.get(feature_key, ())]
+        return list(dict.fromkeys(named + blocking))
+
+    @cached_property
+    def _plan_dependencies(self) -> dict[str, list[str]]:
+        dependencies = {}
+        preceding: dict[str, list[str]] = {}
+        for key, plan in self.plans.items():
+            ids = preceding.get(plan.module, []) if plan.depends_on is None else plan.depends_on
+            dependencies[key] = [f"{plan.module}/{plan_id}" for plan_id in dict.fromkeys(ids)]
+            preceding[plan.module] = [plan.id]
+        return dependencies
+
+    @cached_property
+    def _blockers(self) -> dict[str, list[str]]:
+        blockers: dict[str, list[str]] = {}
+        for key, action in self.actions.items():
+            for target in action.blocks:
+                blockers.setdefault(f"{key.partition('/')[0]}/{target}", []).append(key)
+        return blockers
+
+
+def _feature_keys(origin: str, references: list[str]) -> list[str]:
+    module, plan, _ = origin.split("/")
+    return list(dict.fromkeys(f"{module}/{name}" if "/" in name else f"{module}/{plan}/{name}" for name in references))
