@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from .problems import Faults, show
-from .values import Id, Model, Script, Text
+from .values import Id, Model, Script, Text, Title
 
 # The ids under which `init.sh` and the tripwire report.
 RESERVED_CHECK_IDS = ("init.sh", "protected-files")
@@ -37,7 +37,7 @@ class Feature(Model):
     """One piece of work, which lands as one commit."""
 
     id: Id = Field(description="Unique in the plan, such as F01.")
-    title: Text = Field(description="One line, used in the commit's subject.")
+    title: Title = Field(description="A short name, used in the commit's subject.")
     description: Text = Field(description="What to build.")
     expected: Text = Field(description="What is true once it is built.")
     checks: list[Check] = Field(min_length=1, description="One of them must fail before the work, and all pass after.")
@@ -60,7 +60,7 @@ class Plan(Model):
 
     id: Id = Field(description="The file's name without .json.")
     module: Id = Field(description="The name of the module's folder.")
-    title: Text = Field(description="One line.")
+    title: Title = Field(description="A short name, on one line.")
     goal: Text = Field(description="What the plan achieves as a whole.")
     features: list[Feature] = Field(min_length=1, description="In the order that they are built.")
     depends_on: list[str] | None = Field(
@@ -90,7 +90,7 @@ class OwnerAction(Model):
 
     id: Id = Field(description="Unique in the module.")
     kind: Literal["gate", "task"] = Field(description="A gate holds work up until it is done. A task does not.")
-    title: Text = Field(description="One line.")
+    title: Title = Field(description="A short name, on one line.")
     instructions: Text = Field(description="What to do, in Markdown.")
     when: str = Field(default="anytime", description="A note on when to do it. Never evaluated.")
     blocks: list[str] = Field(default=[], description="For a gate: the plans (P2) or features (P2/F08) that wait.")

@@ -102,7 +102,7 @@ def _missing(model: type[Model], location: Location, given: Mapping[str, object]
         return f"is missing; is {show(misspelt)} a misspelling of it?"
     if choices := [choice for choice in get_args(field.annotation) if isinstance(choice, str)]:
         return f"is missing; {suggest(None, choices)}"
-    return f"is missing; add it. {field.description}"
+    return f"is missing; add it ({field.description})"
 
 
 def _respelling(kind: str, value: object) -> str:

@@ -66,6 +66,11 @@ def _not_blank(value: str) -> str:
     return value
 
 
+def _flatten(value: str) -> str:
+    """A title goes into commit subjects and onto terminals, where a line break or a colour code would do harm."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", re.sub(r"\x1b\[[0-9;]*m", "", value)).split())
+
+
 def _portable(value: str) -> str:
     # A folder of the repository may have the same name, as in `tests/sandbox/`.
     if re.search(r"(?<![\w.*})])/sandbox/", value):
@@ -147,6 +152,7 @@ def _key_variable(value: str) -> str:
 Id = Annotated[str, AfterValidator(_id), Field(json_schema_extra={"pattern": f"^{ID_PATTERN}$"})]
 Argument = Annotated[str, AfterValidator(_no_nul)]
 Text = Annotated[Argument, AfterValidator(_not_blank), Field(json_schema_extra={"minLength": 1})]
+Title = Annotated[Text, AfterValidator(_flatten), AfterValidator(_not_blank)]
 Script = Annotated[Text, AfterValidator(_portable)]
 Branch = Annotated[str, AfterValidator(_branch)]
 Glob = Annotated[Text, AfterValidator(_glob)]

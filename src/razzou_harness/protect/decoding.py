@@ -136,6 +136,8 @@ def _explain(error: json.JSONDecodeError) -> str:
         return "this is the marker of a merge conflict; resolve it"
     if rest[0] in "'\u2018\u2019\u201c\u201d\u201e":
         return 'JSON takes straight double quotes (") only; replace this one'
+    if rest.startswith("```"):
+        return "this is a Markdown code fence; remove it"
     if rest[0] == "#":
         return "a comment starts with //, not #"
     return next((plain for start, plain in _PLAIN_WORDS.items() if error.msg.startswith(start)), "this is not JSON")

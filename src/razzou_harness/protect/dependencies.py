@@ -11,7 +11,8 @@ LOCKFILES = ("package-lock.json", "npm-shrinkwrap.json")  # npm prefers the seco
 
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _SOURCE_FIELDS = ("link", "patched", "resolved", "version", "integrity")
-_LOCAL = re.compile(r"\s*(file:|link:|git\+file:|\.|/|~/|[^:]*\.(tgz|tar|tar\.gz)\s*$)", re.IGNORECASE)
+# To npm, `a/b` is a GitHub repository and `a/b/c` a folder.
+_LOCAL = re.compile(r"\s*+(file:|link:|git\+file:|\.|/|~/|([^:/#]*+/){2}|[^:]*\.(tgz|tar|tar\.gz)\s*$)", re.IGNORECASE)
 # Narrower than a URL parser on purpose: Python's and npm's disagree about the host of `https://a\@b/`.
 _URL = re.compile(r"https?://(?P<authority>(?P<host>[a-z0-9.-]+)(:[0-9]+)?)/")
 
