@@ -27,7 +27,7 @@ def guarded(command):
     ("command", "expected"),
     [
         ("npm test", "test"),
-        ("npm t -- --watch=false lint", "test"),
+        ("npm t -- -w web lint", "test"),
         ("npm run -s lint", "lint"),
         ("npm --silent run-script 'lint' test", "lint"),
         ("npm --loglevel error run --loglevel error lint", "lint"),

@@ -52,6 +52,13 @@ def test_a_fifo_is_never_opened(tmp_path, monkeypatch):
         assert scan(str(tmp_path), PATTERN) == {"init.sh": "special"}
 
 
+def test_a_file_swapped_for_a_fifo_during_the_scan_is_not_read(tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "init.sh")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "lstat", lambda path: os.stat(__file__))
+        assert scan(str(tmp_path), PATTERN) == {"init.sh": "special"}
+
+
 def test_what_cannot_be_read_is_marked(tmp_path, monkeypatch):
     # File modes would not stop root.
     def denying(function):

@@ -32,8 +32,6 @@ class Call(NamedTuple):
             return True
         if self.workspace is None:
             return folder == self.folder
-        if self.workspace == _EVERY_WORKSPACE:
-            return _is_inside(folder, self.folder)
         return package_name == self.workspace or _is_inside(folder, _enter(self.folder, self.workspace) or ".")
 
 
