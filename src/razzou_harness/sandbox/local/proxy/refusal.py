@@ -1,0 +1,36 @@
+"""The answers that the proxy gives in a host's place. Their text never holds anything that a host sent."""
+
+import json
+import re
+
+_MAX_TARGET = 200
+
+
+class Failure(Exception):
+    """A request that could not be served."""
+
+    def __init__(self, status: int, error: str, detail: str) -> None:
+        super().__init__(error)
+        self.status = status
+        self.error = error
+        self.detail = detail
+
+    def body(self) -> bytes:
+        return json.dumps({"error": self.error, "detail": self.detail}).encode() + b"\n"
+
+
+class Unreachable(Failure):
+    def __init__(self, detail: str) -> None:
+        super().__init__(502, "upstream_unreachable", detail)
+
+
+class Refusal(Failure):
+    """A request that the sandbox may not make. It is tallied."""
+
+    def __init__(self, detail: str, error: str = "policy_denied") -> None:
+        super().__init__(403, error, f"{detail} Only the project's owner can widen the network policy.")
+
+
+def tally_target(text: str) -> str:
+    """Safe to show on a terminal, and free of the query, where programs put secrets."""
+    return re.sub(r"[^ -~]", "_", re.split(r"[?#]", text, maxsplit=1)[0][:_MAX_TARGET])

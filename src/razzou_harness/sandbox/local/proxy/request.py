@@ -1,0 +1,78 @@
+"""Judging a request from inside a tunnel, and rewriting it for its host."""
+
+import re
+from dataclasses import dataclass
+
+import h11
+
+from razzou_harness.sandbox.local.proxy.grant import Grant
+from razzou_harness.sandbox.local.proxy.keys import Keys
+from razzou_harness.sandbox.local.proxy.refusal import Failure, Refusal
+from razzou_harness.sandbox.local.proxy.rules import READ_METHODS, check_request, find_endpoints, parse_authority
+from razzou_harness.sandbox.local.proxy.scrub import Scrubber
+from razzou_harness.sandbox.local.proxy.upstream import Destination, find_destination
+
+Headers = list[tuple[bytes, bytes]]
+
+_HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"}
+_FRAMING = {b"content-length", b"transfer-encoding"}
+_METHOD_OVERRIDES = {b"x-http-method-override", b"x-http-method", b"x-method-override"}
+# A key could be fetched in slices, or compressed, and the scrubber would not see it.
+_HIDES_KEYS = {b"accept-encoding", b"range", b"if-range", b"request-range"}
+_ABSOLUTE = re.compile(r"(https?)://([^/?#]*)/?(.*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, repr=False)
+class Outgoing:
+    request: h11.Request
+    destination: Destination
+    scrubber: Scrubber | None
+    repeatable: bool  # sending it twice does no harm
+
+
+def split_target(target: bytes) -> tuple[str | None, str | None, str]:
+    """The scheme and authority, if the target is absolute, and the path with its query."""
+    if absolute := _ABSOLUTE.fullmatch(target.decode()):
+        return absolute[1].lower(), absolute[2], f"/{absolute[3]}"
+    return None, None, target.decode()
+
+
+def end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse) -> Headers:
+    """The headers that aren't about one connection. Naming a framing header in `Connection` doesn't remove it."""
+    named = {
+        word.strip().lower() for name, value in message.headers if name == b"connection" for word in value.split(b",")
+    }
+    dropped = (_HOP_BY_HOP | named) - _FRAMING
+    return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in dropped]
+
+
+def admit(grant: Grant, host: str, port: int, request: h11.Request) -> Outgoing:
+    """What to send in the request's place. Raises a Failure unless it is allowed."""
+    fields, method = dict(request.headers), request.method.decode()
+    scheme, authority, target = split_target(request.target)
+    if method.upper() == "CONNECT" or b"upgrade" in fields:
+        raise Refusal("WebSockets, other upgrades and nested tunnels are not supported.")
+    claims = [fields.get(b"host", b"").decode("latin-1"), *([] if authority is None else [authority])]
+    if scheme == "http" or any(parse_authority(claim) != (host, port) for claim in claims):
+        raise Refusal("The request names another host than the one its tunnel was opened to.")
+    if fields.keys() >= _FRAMING:
+        raise Failure(400, "bad_request", "The request has both Content-Length and Transfer-Encoding.")
+
+    has_body = b"transfer-encoding" in fields or int(fields.get(b"content-length", b"0")) > 0
+    methods = {method, *(value.decode("latin-1") for name, value in request.headers if name in _METHOD_OVERRIDES)}
+    if has_body and method in READ_METHODS:
+        methods.add("POST")  # a server that ignores the body would read it as a second request
+    endpoints = find_endpoints(grant, host, port)
+    for each in methods:
+        check_request(endpoints, each, target)
+
+    keys, destination = Keys(grant, host, port), find_destination(grant, host, port)
+    sent_target = destination.prefix.encode() + keys.in_target(target.encode())
+    headers = [(name, keys.in_header(name, value)) for name, value in end_to_end(request)]
+    own, dropped = [(b"Host", destination.host_header.encode())], {b"host", b"expect", b"trailer"}
+    if scrubber := keys.scrubber():
+        own.append((b"Accept-Encoding", b"identity"))
+        dropped |= _HIDES_KEYS
+    headers = own + [(name, value) for name, value in headers if name.lower() not in dropped]
+    outgoing = h11.Request(method=method, target=sent_target, headers=headers)
+    return Outgoing(outgoing, destination, scrubber, repeatable=methods <= set(READ_METHODS))
