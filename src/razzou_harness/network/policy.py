@@ -1,0 +1,141 @@
+"""From the config and a role to one OpenShell policy and provider list, which both drivers enforce. Pure."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from razzou_harness.design.bundles import BUNDLE_NAMES, GIT_HOSTS
+from razzou_harness.design.config import Config
+from razzou_harness.network.bundles import BUNDLES, GIT_FETCH_PATHS
+from razzou_harness.network.registries import Registries, host_and_port
+
+Role = Literal["architect", "manager", "developer", "checks"]
+
+# OpenShell also lets their descendants through, which is every program in a sandbox.
+BINARIES = ("/usr/local/bin/claude", "/usr/bin/bash", "/usr/bin/dash")
+
+_HTTPS = 443
+# An audit is a POST, which a read-only registry refuses.
+_QUIET_TOOLS = {"CHECKPOINT_DISABLE": "1", "npm_config_audit": "false", "npm_config_fund": "false"}
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A stored key. Attaching it to a sandbox opens its host."""
+
+    name: str
+    host: str
+    variable: str | None  # None for the model's, where the stored key decides
+
+
+@dataclass(frozen=True)
+class Access:
+    policy: dict[str, Any]  # as OpenShell's YAML spells it
+    providers: tuple[Provider, ...]
+    env: dict[str, str]
+    private_hosts: tuple[str, ...]  # the machine's registries, which may have internal addresses
+    digest: str
+
+
+def api_providers(config: Config, project_key: str) -> list[Provider]:
+    named = [(f"api-{_slug(project_key)}-{_slug(api.host)}", api) for api in config.network.apis if api.key]
+    uses = Counter(name for name, _ in named)
+    return [
+        Provider(name if uses[name] == 1 else f"{name}-{_sha256(api.host)[:8]}", api.host, api.key)
+        for name, api in named
+    ]
+
+
+def build_access(
+    config: Config, role: Role, project_key: str, registries: Registries, model_host: str | None
+) -> Access:
+    providers = api_providers(config, project_key)
+    if model_host and role != "checks":
+        providers.insert(0, Provider(config.sandbox.claude_provider, model_host, None))
+    everything = role == "architect" or "all" in config.network.bundles
+    bundles = [name for name in BUNDLE_NAMES if everything or name in config.network.bundles]
+    urls = (registries.pip_urls if "python" in bundles else ()) + (registries.npm_urls if "node" in bundles else ())
+
+    # One rule for each host: an API's or a provider's, else a bundle's, else that of `extraHosts`.
+    opened = {api.host for api in config.network.apis} | {provider.host for provider in providers}
+    git_hosts = [host for host in GIT_HOSTS if "core" in bundles and host not in opened]
+    learned = {address for address in map(host_and_port, urls) if address[0] not in opened}
+    listed = [*(host for name in bundles for host in BUNDLES[name]), *config.network.extra_hosts]
+    taken = opened | {host for host, _ in learned}
+    readable = (learned | {(host, _HTTPS) for host in listed if host not in taken}) - {
+        (host, _HTTPS) for host in git_hosts
+    }
+
+    npm_hosts = registries.npm_hosts
+    groups = {
+        "read_only_web": [_endpoint(host, port, npm_hosts, access="read-only") for host, port in sorted(readable)],
+        "git_fetch": [_endpoint(host, _HTTPS, (), rules=_fetch_rules(host)) for host in git_hosts],
+        "third_party_apis": [
+            _endpoint(host, _HTTPS, npm_hosts, access="full")
+            for host in sorted(api.host for api in config.network.apis if not api.key)
+        ],
+    }
+    policy = {
+        "version": 1,
+        "filesystem_policy": {
+            "include_workdir": True,
+            "read_only": ["/usr", "/lib", "/etc"],
+            "read_write": ["/tmp", "/sandbox"],
+        },
+        "network_policies": {
+            name: {"endpoints": endpoints, "binaries": [{"path": path} for path in BINARIES]}
+            for name, endpoints in groups.items()
+            if endpoints
+        },
+    }
+    return Access(
+        policy=policy,
+        providers=tuple(providers),
+        env=_QUIET_TOOLS | _registry_variables(registries, bundles) | config.sandbox.env,
+        private_hosts=tuple(sorted({host for host, _ in learned})),
+        digest=_sha256(json.dumps([policy, sorted(provider.name for provider in providers)], sort_keys=True)),
+    )
+
+
+def _endpoint(host: str, port: int, npm_hosts: tuple[str, ...], **grants: object) -> dict[str, Any]:
+    endpoint = {"host": host, "port": port, "protocol": "rest", "enforcement": "enforce", **grants}
+    # A scoped package's name has one. A wildcard over the registry gets it too, so that the two endpoints agree.
+    if any(_covers(host, npm_host) for npm_host in npm_hosts):
+        endpoint["allow_encoded_slash"] = True
+    return endpoint
+
+
+def _covers(pattern: str, host: str) -> bool:
+    first, _, domain = pattern.partition(".")
+    if first == "**":
+        return host.endswith(f".{domain}")
+    return host.partition(".")[2] == domain if first == "*" else host == pattern
+
+
+def _fetch_rules(host: str) -> list[dict[str, Any]]:
+    allowed = (("GET", "**"), ("HEAD", "**"), ("POST", GIT_FETCH_PATHS[host]))
+    return [{"allow": {"method": method, "path": path}} for method, path in allowed]
+
+
+def _registry_variables(registries: Registries, bundles: list[str]) -> dict[str, str]:
+    variables: dict[str, str | None] = {}
+    if "python" in bundles:
+        variables |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), registries.pip_index)
+        variables |= dict.fromkeys(
+            ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"), " ".join(registries.pip_extra_indexes)
+        )
+    if "node" in bundles:
+        # Yarn 1 reads npm's variable; its own, YARN_REGISTRY, would stop Yarn 2 from starting.
+        variables |= dict.fromkeys(("npm_config_registry", "YARN_NPM_REGISTRY_SERVER"), registries.npm_registry)
+    return {name: value for name, value in variables.items() if value}
+
+
+def _slug(text: str) -> str:
+    return re.sub("[^a-z0-9-]+", "-", text.lower()).strip("-")
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
