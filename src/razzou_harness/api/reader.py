@@ -1,0 +1,54 @@
+"""Reads the log without the lock, and with sqlite3 alone, so that `harness status` starts fast."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from razzou_harness.errors import HarnessError
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+def damaged(file: Path, cause: object) -> HarnessError:
+    return HarnessError(
+        f"Can't open the event log {file}: {cause}. If it is damaged, restore a backup, "
+        f"or move {file.parent} away and run `harness recover`."
+    )
+
+
+def check_format(connection: sqlite3.Connection, file: Path, known: int = FORMAT) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > known:
+        raise HarnessError(
+            f"{file} has format {version}, and this release reads up to {known}. Upgrade razzou-harness."
+        )
+    return version
+
+
+def _rows(file: Path, query: str, *values: object) -> Iterator[Any]:
+    if not file.exists():
+        return
+    try:
+        with closing(sqlite3.connect(file, timeout=30)) as connection:
+            if check_format(connection, file):
+                yield from connection.execute(query, values)
+    except sqlite3.Error as error:
+        raise damaged(file, error) from None
+
+
+def status(file: Path) -> Json | None:
+    return next((json.loads(body) for (body,) in _rows(file, "SELECT body FROM views WHERE name = 'status'")), None)
+
+
+def events(file: Path, after: int = 0) -> Iterator[Json]:
+    for seq, ts, name, body in _rows(file, "SELECT seq, ts, type, body FROM events WHERE seq > ? ORDER BY seq", after):
+        yield {"seq": seq, "ts": ts, "type": name, **json.loads(body)}
+
+
+def receipt(file: Path, feature_or_commit: str) -> Json | None:
+    query = "SELECT body FROM receipts WHERE feature = ?1 OR commit_id = ?1 ORDER BY seq DESC LIMIT 1"
+    return next((json.loads(body) for (body,) in _rows(file, query, feature_or_commit)), None)

@@ -1,0 +1,60 @@
+"""The control API: `POST /v1/<name>` with one of these as its JSON body.
+
+The reply is 200 and `{"message"}`, or an error status and `{"error"}`.
+"""
+
+from dataclasses import dataclass
+
+from razzou_harness.errors import HarnessError, InvalidInput, OwnerNeeded
+
+
+@dataclass(frozen=True)
+class Request:
+    pass
+
+
+@dataclass(frozen=True)
+class Pause(Request):
+    pass
+
+
+@dataclass(frozen=True)
+class Resume(Request):
+    pass
+
+
+@dataclass(frozen=True)
+class Refresh(Request):
+    """Look at the branches and the keys now."""
+
+    key_stored: bool = False
+
+
+@dataclass(frozen=True)
+class Retry(Request):
+    feature: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Merge(Request):
+    plan: str
+
+
+@dataclass(frozen=True)
+class Done(Request):
+    action: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Recover(Request):
+    pass
+
+
+def route(kind: type[Request]) -> str:
+    return f"/v1/{kind.__name__.lower()}"
+
+
+ROUTES: dict[str, type[Request]] = {route(kind): kind for kind in (Pause, Resume, Refresh, Retry, Merge, Done, Recover)}
+ERRORS: dict[int, type[HarnessError]] = {400: InvalidInput, 409: OwnerNeeded, 500: HarnessError}

@@ -1,0 +1,1 @@
+"""Events, state and scheduling. Pure: no I/O, clock or randomness."""

@@ -1,0 +1,234 @@
+"""How each event changes the state."""
+
+from typing import get_args
+
+from razzou_harness.core import events as e
+from razzou_harness.core.records import Charged, Hold, Interrupted, Pause
+from razzou_harness.core.state import ActionState, Attempt, Budget, FeatureState, PlanState, State, plan_of
+
+FREE_INTERRUPTIONS = 2  # an agent can fake one, so they can't all be free
+PROOFS_KEPT = 64
+_LIFTED_BY_REPAIR = ("invalid_design", "missing_key")  # `resume` looks again, but can't overrule these
+
+
+def apply(state: State, event: e.Event) -> None:
+    for rule in (_project, _attempts, _gate, _plans, _actions):
+        rule(state, event)
+
+
+def _project(state: State, event: e.Event) -> None:
+    match event:
+        case e.DesignRead():
+            state.loaded, state.digest, state.branch = event.design, event.digest, event.branch
+            _define(state)
+            _move_trunk(state, event.commit)
+            _new_epoch(state)
+        case e.TrunkMoved():
+            _move_trunk(state, event.commit)
+        case e.DesignRejected():
+            state.seen = event.commit
+            _pause(state, Pause(reason="invalid_design", message=event.message, command="harness validate"))
+            for plan in state.plans.values():
+                plan.merge_requested = False
+        case e.Paused():
+            _pause(state, event.pause)
+        case e.PauseLifted():
+            state.pauses.pop(event.reason, None)
+        case e.Resumed():
+            state.pauses = {reason: pause for reason, pause in state.pauses.items() if reason in _LIFTED_BY_REPAIR}
+            state.stuck.clear()
+            _lift_holds(state)
+        case e.StepFailed():
+            state.stuck[event.step] = event.message
+        case e.DaemonStarted():
+            state.stuck.clear()  # a restart is often the repair
+
+
+def _define(state: State) -> None:
+    for key in state.design.plans:
+        state.plans.setdefault(key, PlanState())
+    for key, definition in state.design.definitions.items():
+        feature = state.features.setdefault(key, FeatureState(definition))
+        if feature.definition != definition and not state.plans[plan_of(key)].merged:
+            feature.rebuild, feature.accepted, feature.budget = feature.rebuild or feature.accepted, False, Budget()
+        feature.definition = definition
+    for key in state.design.plans:
+        state.plans[key].merge_requested &= state.built(key)
+
+
+def _move_trunk(state: State, commit: str) -> None:
+    state.trunk = state.seen = commit
+    state.pauses.pop("invalid_design", None)
+    _lift_holds(state)
+
+
+def _new_epoch(state: State) -> None:
+    state.epoch += 1
+    for plan in state.plans.values():
+        plan.validated = False
+
+
+def _lift_holds(state: State) -> None:
+    for plan in state.plans.values():
+        if plan.hold and plan.hold.reason != "rewritten":
+            plan.hold = None
+
+
+def _pause(state: State, pause: Pause) -> None:
+    current = state.pauses.get(pause.reason)
+    if not (current and current.until and pause.until and current.until > pause.until):
+        state.pauses[pause.reason] = pause
+
+
+def _hold(plan: PlanState, hold: Hold | None) -> None:
+    if hold:
+        plan.hold, plan.merge_requested = hold, False
+
+
+def _remember(state: State, proof: str | None) -> None:
+    if proof and proof not in state.proofs:
+        state.proofs = [*state.proofs[1 - PROOFS_KEPT :], proof]
+
+
+def _attempts(state: State, event: e.Event) -> None:
+    match event:
+        case e.AttemptStarted():
+            feature = state.features[event.feature]
+            attempt = Attempt(event.feature, event.attempt, feature.definition, state.epoch, feature.rebuild)
+            state.attempts[event.feature] = attempt
+        case e.AttemptPrepared():
+            attempt = state.attempts[event.feature]
+            attempt.phase, attempt.sandbox, attempt.base, attempt.agent = (
+                "running",
+                event.sandbox,
+                event.base,
+                event.agent,
+            )
+            attempt.failed_before, attempt.policy_digest = event.failed_before, event.policy_digest
+            state.features[event.feature].launched = event.attempt
+            state.plans[plan_of(event.feature)].just_synced = False
+            _remember(state, event.proof)
+        case e.AgentFinished():
+            attempt = state.attempts[event.feature]
+            attempt.phase, attempt.summary, attempt.usage = "collecting", event.summary, event.usage
+            attempt.failure = event.failure
+            if event.pause:
+                _pause(state, event.pause)
+        case e.WorkCollected():
+            attempt = state.attempts[event.feature]
+            attempt.phase, attempt.work, attempt.refusals = "checking", event.commit, event.refusals
+            state.plans[plan_of(event.feature)].queue.append(event.feature)
+        case e.AttemptEnded():
+            attempt, feature = _retire(state, event.feature), state.features[event.feature]
+            _hold(state.plans[plan_of(event.feature)], event.hold)
+            if attempt.definition == feature.definition:
+                _charge(feature.budget, attempt, event)
+        case e.FeatureEscalated():
+            state.features[event.feature].budget.escalated = True
+        case e.FeatureRetried():
+            budget = state.features[event.feature].budget
+            limit = state.design.config.roles.developer.max_attempts
+            budget.escalated, budget.note = False, event.note
+            budget.grants = max(budget.grants, budget.charged + 1 - limit)
+
+
+def _retire(state: State, feature: str) -> Attempt:
+    queue = state.plans[plan_of(feature)].queue
+    if feature in queue:
+        queue.remove(feature)
+    return state.attempts.pop(feature)
+
+
+def _charge(budget: Budget, attempt: Attempt, event: e.AttemptEnded) -> None:
+    cause = event.failure.cause
+    if attempt.work and cause != "no_change":
+        budget.saved_work = (attempt.base, attempt.work)
+    if cause in get_args(Interrupted):
+        budget.interruptions += 1
+        if budget.interruptions > FREE_INTERRUPTIONS:
+            budget.charged, budget.failure = budget.charged + 1, event.failure
+    elif cause in get_args(Charged):
+        budget.charged, budget.failure = budget.charged + 1, event.failure
+    elif cause == "already_passing":
+        budget.escalated, budget.failure = True, event.failure
+
+
+def _gate(state: State, event: e.Event) -> None:
+    match event:
+        case e.CandidateReady(candidate=candidate):
+            _remember(state, candidate.proof)
+            if candidate.feature is None:
+                state.plans[candidate.plan].landing = candidate
+            else:
+                attempt = state.attempts[candidate.feature]
+                attempt.phase, attempt.candidate = "reviewing", candidate
+                _admit(state, attempt)
+        case e.AttemptApproved():
+            state.attempts[event.feature].reviewer = event.reviewer
+            _admit(state, state.attempts[event.feature])
+        case e.CandidateDropped():
+            plan = state.plans[event.plan]
+            plan.landing = None
+            _hold(plan, event.hold)
+            for key in plan.queue:
+                state.attempts[key].phase, state.attempts[key].candidate = "checking", None
+        case e.FeatureAccepted():
+            attempt, feature = _retire(state, event.feature), state.features[event.feature]
+            assert attempt.candidate, "only a candidate lands"
+            landed = attempt.candidate
+            _advance(state.plans[landed.plan], landed.commit, landed.trunk, landed.epoch)
+            # It may have been redefined between the branch moving and this record.
+            feature.accepted = attempt.definition == feature.definition
+            feature.commit, feature.rebuild = landed.commit, not feature.accepted
+            feature.budget = Budget(charged=feature.budget.charged + feature.accepted)
+            for gate in landed.gates:
+                state.actions[gate].in_ledger = True
+
+
+def _admit(state: State, attempt: Attempt) -> None:
+    if attempt.reviewer and attempt.candidate:
+        attempt.phase = "landing"
+        state.plans[attempt.candidate.plan].landing = attempt.candidate
+
+
+def _advance(plan: PlanState, head: str, trunk: str | None, epoch: int) -> None:
+    plan.head, plan.trunk, plan.epoch = head, trunk, epoch
+    plan.landing, plan.validated = None, False
+
+
+def _plans(state: State, event: e.Event) -> None:
+    match event:
+        case e.PlanSynced():
+            _advance(state.plans[event.plan], event.commit, event.trunk, event.epoch)
+            state.plans[event.plan].just_synced = True
+        case e.BranchMoved():
+            _advance(state.plans[event.plan], event.commit, None, -1)
+            state.plans[event.plan].hold = None
+        case e.PlanHeld():
+            _hold(state.plans[event.plan], event.hold)
+        case e.PlanValidated():
+            state.plans[event.plan].validated = True
+            _remember(state, event.proof)
+        case e.MergeRequested():
+            state.plans[event.plan].merge_requested, state.plans[event.plan].hold = True, None
+        case e.PlanMerged():
+            plan = state.plans[event.plan]
+            plan.merged, plan.merge_requested, plan.landing, plan.hold = event.commit, False, None, None
+            _new_epoch(state)
+        case e.PlanVerified():
+            state.plans[event.plan].verified = True
+        case e.PlanRecovered():
+            merged = event.commit if event.merged else None
+            state.plans[event.plan] = PlanState(head=event.commit, merged=merged, verified=event.merged)
+            for key, (definition, attempt, commit) in event.accepted.items():
+                state.features[key] = FeatureState(definition, attempt, True, commit, budget=Budget(charged=1))
+
+
+def _actions(state: State, event: e.Event) -> None:
+    match event:
+        case e.ActionClaimed():
+            state.actions[event.action] = ActionState("verifying")
+        case e.ActionDone():
+            state.actions[event.action] = ActionState("done")
+        case e.ActionRefused():
+            state.actions[event.action] = ActionState("refused", event.message)

@@ -1,0 +1,80 @@
+"""Which feature is attempted next, and each attempt's steps up to the gate."""
+
+from collections.abc import Iterator
+
+from razzou_harness.core.commands import Collect, Develop, Prepare, Step, Sync
+from razzou_harness.core.events import AttemptEnded, FeatureEscalated
+from razzou_harness.core.records import Cause, Failure
+from razzou_harness.core.state import Attempt, State, plan_of
+
+
+def decide(state: State) -> Iterator[Step]:
+    for attempt in state.attempts.values():
+        yield from _advance(state, attempt)
+    # One attempt at a time. One that waits for the owner doesn't keep other plans waiting.
+    if all(_waits_for_owner(state, attempt) for attempt in state.attempts.values()):
+        yield from _start_next(state)
+
+
+def _advance(state: State, attempt: Attempt) -> Iterator[Step]:
+    key = attempt.feature
+    if attempt.phase == "landing":
+        return  # its branch may have moved already; only landing can tell
+    if state.design.definitions.get(key) != attempt.definition:
+        yield _end(attempt, "design_changed", "The feature was redefined or removed.")
+    elif attempt.phase == "starting":
+        if state.pauses or state.plans[plan_of(key)].hold or attempt.epoch != state.epoch:
+            yield _end(attempt, "withdrawn", "Put back before its agent started.")
+        else:
+            yield Prepare(key, state.epoch)
+    elif attempt.phase == "running":
+        yield Develop(key, attempt.number)
+    elif attempt.phase == "collecting":
+        yield Collect(key, attempt.number)
+    elif attempt.failure:
+        yield _end(attempt, attempt.failure.cause, attempt.failure.message)
+
+
+def _end(attempt: Attempt, cause: Cause, message: str) -> AttemptEnded:
+    failure = Failure(cause=cause, message=message, refusals=attempt.refusals)
+    return AttemptEnded(feature=attempt.feature, attempt=attempt.number, failure=failure)
+
+
+def _waits_for_owner(state: State, attempt: Attempt) -> bool:
+    plan = plan_of(attempt.feature)
+    return attempt.phase != "running" and bool(state.plans[plan].hold or state.stuck_on(plan))
+
+
+def _start_next(state: State) -> Iterator[Step]:
+    for key in _ready(state):
+        budget, name = state.features[key].budget, plan_of(key)
+        plan = state.plans[name]
+        if budget.charged >= state.design.config.roles.developer.max_attempts + budget.grants:
+            yield FeatureEscalated(feature=key)
+        elif state.pauses or plan.hold or plan.landing or plan.queue or state.stuck_on(name):
+            continue
+        # A trunk that moves all day is taken in once per attempt, so that it can't starve the plan.
+        elif plan.head and (state.stale(name) or (state.behind(name) and not plan.just_synced)):
+            yield Sync(name, plan.head, state.epoch)
+        else:
+            yield Prepare(key, state.epoch)
+        return
+
+
+def _ready(state: State) -> Iterator[str]:
+    design = state.design
+    for name in design.plans:
+        if state.plans[name].merged or not all(state.plans[other].merged for other in design.plan_dependencies(name)):
+            continue
+        for key in design.features_of(name):
+            feature = state.features[key]
+            if feature.accepted or feature.budget.escalated or key in state.attempts or state.open_gates(key):
+                continue
+            if all(_available(state, other, name) for other in design.feature_dependencies(key)):
+                yield key
+
+
+def _available(state: State, feature: str, plan: str) -> bool:
+    """Another plan's feature reaches this plan's branch only through the trunk."""
+    home = plan_of(feature)
+    return state.features[feature].accepted if home == plan else state.plans[home].merged is not None

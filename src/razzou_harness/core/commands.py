@@ -1,0 +1,107 @@
+"""What `decide` can ask for. A command is its own key: an equal one goes on running, and one that is no longer
+asked for is cancelled. So each carries whatever would make its result void, and is safe to carry out twice."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from razzou_harness.core.events import Event
+
+
+@dataclass(frozen=True)
+class Command:
+    subject: str  # the key of a feature, plan or owner action
+    verb: ClassVar[str]
+
+    @property
+    def step(self) -> str:
+        return f"{self.verb} {self.subject}".strip()
+
+
+@dataclass(frozen=True)
+class Prepare(Command):
+    """Start an attempt, and ready its sandbox: init.sh, the baseline, its own checks failing."""
+
+    epoch: int
+    verb = "preparing"
+
+
+@dataclass(frozen=True)
+class Develop(Command):
+    attempt: int
+    verb = "running the Developer of"
+
+
+@dataclass(frozen=True)
+class Collect(Command):
+    attempt: int
+    verb = "collecting the work on"
+
+
+@dataclass(frozen=True)
+class Judge(Command):
+    """Build the attempt's candidate on the plan's head, and check it."""
+
+    attempt: int
+    head: str | None
+    epoch: int
+    verb = "checking"
+
+
+@dataclass(frozen=True)
+class Sync(Command):
+    """Build the candidate that takes the trunk into a plan branch, and check it."""
+
+    head: str
+    epoch: int
+    verb = "merging the trunk into"
+
+
+@dataclass(frozen=True)
+class Validate(Command):
+    """The plan's full run."""
+
+    head: str
+    epoch: int
+    verb = "validating"
+
+
+@dataclass(frozen=True)
+class Merge(Command):
+    """Build the candidate that takes a validated plan into the trunk."""
+
+    head: str
+    trunk: str
+    epoch: int
+    verb = "merging"
+
+
+@dataclass(frozen=True)
+class Land(Command):
+    commit: str
+    verb = "landing a commit of"
+
+
+@dataclass(frozen=True)
+class VerifyPlan(Command):
+    """Run a merged plan's post-deploy checks on the trunk."""
+
+    epoch: int
+    verb = "running the post-deploy checks of"
+
+
+@dataclass(frozen=True)
+class VerifyAction(Command):
+    epoch: int
+    verb = "verifying"
+
+
+@dataclass(frozen=True)
+class AwaitKeys(Command):
+    """Lift the missing-key pause once the keys are there. It only waits, so it doesn't count as work."""
+
+    epoch: int
+    verb = "looking for keys"
+
+
+# An event needs no task: the engine records it, and asks again.
+Step = Command | Event

@@ -1,0 +1,34 @@
+"""What should be going on now, from the state alone. A restart is therefore nothing special: load, decide."""
+
+from collections.abc import Iterator
+
+from razzou_harness.core import attempts, gate, plans
+from razzou_harness.core.commands import AwaitKeys, Command, Step, VerifyAction
+from razzou_harness.core.events import ActionDone, PauseLifted
+from razzou_harness.core.state import State
+
+
+def decide(state: State, now: float) -> list[Step]:
+    if state.loaded is None:
+        return []
+    steps = (*_pauses(state, now), *attempts.decide(state), *gate.decide(state), *plans.decide(state), *_actions(state))
+    return [step for step in steps if not (isinstance(step, Command) and step.step in state.stuck)]
+
+
+def next_wake(state: State) -> float | None:
+    """When the answer changes with no event."""
+    return min((pause.until for pause in state.pauses.values() if pause.until), default=None)
+
+
+def _pauses(state: State, now: float) -> Iterator[Step]:
+    for pause in state.pauses.values():
+        if pause.until and pause.until <= now:
+            yield PauseLifted(reason=pause.reason)
+    if "missing_key" in state.pauses:
+        yield AwaitKeys("", state.epoch)
+
+
+def _actions(state: State) -> Iterator[Step]:
+    for key, action in state.actions.items():
+        if action.state == "verifying" and key in state.design.actions:
+            yield VerifyAction(key, state.epoch) if state.design.actions[key].verify else ActionDone(action=key)

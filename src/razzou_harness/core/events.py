@@ -1,0 +1,197 @@
+"""Everything that can happen. The log of these is the project's only truth, so a type's meaning never changes."""
+
+from typing import Any, ClassVar
+
+from razzou_harness.core.records import Candidate, Failure, Hold, Pause, PauseReason, Receipt, Record, Refusal, Usage
+from razzou_harness.design.model import Design
+
+EVENT_TYPES: dict[str, type["Event"]] = {}
+
+
+class Event(Record):
+    type: ClassVar[str]
+
+    def __init_subclass__(cls, name: str, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.type = name
+        EVENT_TYPES[name] = cls
+
+
+class DaemonStarted(Event, name="daemon.started"):
+    version: str
+
+
+class DaemonStopped(Event, name="daemon.stopped"):
+    pass
+
+
+class DesignRead(Event, name="design.read"):
+    branch: str
+    commit: str
+    digest: str
+    design: Design
+
+
+class DesignRejected(Event, name="design.rejected"):
+    commit: str
+    message: str
+
+
+class TrunkMoved(Event, name="trunk.moved"):
+    """To a commit with the same design."""
+
+    commit: str
+
+
+class BranchMoved(Event, name="branch.moved"):
+    """The owner added commits to a plan branch, or restored it."""
+
+    plan: str
+    commit: str
+
+
+class Paused(Event, name="pause.set"):
+    pause: Pause
+
+
+class PauseLifted(Event, name="pause.lifted"):
+    reason: PauseReason
+
+
+class Resumed(Event, name="owner.resumed"):
+    pass
+
+
+class StepFailed(Event, name="step.failed"):
+    """A command kept raising errors, and waits for the owner."""
+
+    step: str
+    message: str
+
+
+class AttemptStarted(Event, name="attempt.started"):
+    feature: str
+    attempt: int
+
+
+class AttemptPrepared(Event, name="attempt.prepared"):
+    """Its sandbox is ready and the agent may start. From here on the attempt's number is used up."""
+
+    feature: str
+    attempt: int
+    sandbox: str
+    base: str
+    agent: str
+    failed_before: tuple[str, ...]
+    policy_digest: str
+    proof: str
+
+
+class AgentFinished(Event, name="agent.finished"):
+    feature: str
+    attempt: int
+    summary: str
+    usage: Usage
+    failure: Failure | None = None  # its work is collected all the same
+    pause: Pause | None = None
+
+
+class WorkCollected(Event, name="work.collected"):
+    feature: str
+    attempt: int
+    commit: str
+    refusals: tuple[Refusal, ...]
+
+
+class AttemptEnded(Event, name="attempt.ended"):
+    feature: str
+    attempt: int
+    failure: Failure
+    hold: Hold | None = None
+
+
+class AttemptApproved(Event, name="attempt.approved"):
+    feature: str
+    attempt: int
+    reviewer: str
+
+
+class CandidateReady(Event, name="candidate.ready"):
+    candidate: Candidate
+
+
+class CandidateDropped(Event, name="candidate.dropped"):
+    """Its branch or the design moved first, or the owner's work is in the way. It is built and checked again."""
+
+    plan: str
+    hold: Hold | None = None
+
+
+class FeatureAccepted(Event, name="feature.accepted"):
+    feature: str
+    receipt: Receipt
+
+
+class FeatureEscalated(Event, name="feature.escalated"):
+    feature: str
+
+
+class FeatureRetried(Event, name="feature.retried"):
+    feature: str
+    note: str
+
+
+class PlanSynced(Event, name="plan.synced"):
+    """Its branch, now at `commit`, contains `trunk`."""
+
+    plan: str
+    commit: str
+    trunk: str
+    epoch: int
+
+
+class PlanHeld(Event, name="plan.held"):
+    plan: str
+    hold: Hold
+
+
+class PlanValidated(Event, name="plan.validated"):
+    plan: str
+    commit: str
+    proof: str
+
+
+class MergeRequested(Event, name="merge.requested"):
+    plan: str
+
+
+class PlanMerged(Event, name="plan.merged"):
+    plan: str
+    commit: str
+
+
+class PlanVerified(Event, name="plan.verified"):
+    plan: str
+
+
+class PlanRecovered(Event, name="plan.recovered"):
+    """What git shows of a plan whose log was lost."""
+
+    plan: str
+    commit: str | None
+    merged: bool
+    accepted: dict[str, tuple[str, int, str | None]]  # feature: its definition, attempt and commit
+
+
+class ActionClaimed(Event, name="action.claimed"):
+    action: str
+    note: str
+
+
+class ActionDone(Event, name="action.done"):
+    action: str
+
+
+class ActionRefused(Event, name="action.refused"):
+    action: str
+    message: str

@@ -1,0 +1,28 @@
+"""A plan after its last feature: the full run, the merge, the post-deploy checks."""
+
+from collections.abc import Iterator
+
+from razzou_harness.core.checks import post_deploy_checks
+from razzou_harness.core.commands import Merge, Step, Sync, Validate, VerifyPlan
+from razzou_harness.core.events import PlanVerified
+from razzou_harness.core.state import State
+
+
+def decide(state: State) -> Iterator[Step]:
+    for name in state.design.plans:
+        plan = state.plans[name]
+        if plan.verified or plan.head is None or plan.hold or plan.landing:
+            continue
+        if plan.merged:
+            if not post_deploy_checks(state, name):
+                yield PlanVerified(plan=name)
+            elif not state.pauses:
+                yield VerifyPlan(name, state.epoch)
+        elif (state.pauses and not plan.merge_requested) or not state.built(name):
+            continue
+        elif state.stale(name) or (plan.merge_requested and state.behind(name)):
+            yield Sync(name, plan.head, state.epoch)
+        elif not plan.validated:
+            yield Validate(name, plan.head, state.epoch)
+        elif plan.merge_requested:
+            yield Merge(name, plan.head, state.trunk, state.epoch)

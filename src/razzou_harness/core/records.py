@@ -1,0 +1,117 @@
+"""The values that events carry. They are stored, so a field may be added with a default but never changed."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
+    )
+
+
+class Refusal(Record):
+    """Requests of one kind that a sandbox's policy refused."""
+
+    target: str
+    reason: str
+    count: int
+    last: float
+
+
+class CheckResult(Record):
+    id: str
+    exit: int
+    duration_ms: int
+    timed_out: bool = False
+    output: str = ""  # its end, kept only for a failure
+
+    @property
+    def passed(self) -> bool:
+        return self.exit == 0 and not self.timed_out
+
+
+class Usage(Record):
+    """What a run cost, by the agent's own figures."""
+
+    model: str | None = None
+    cost_usd: float | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+Charged = Literal["blocked", "timed_out", "no_report", "error", "no_change", "protected_files", "checks_failed"]
+Interrupted = Literal["usage_limit", "model_outage", "conflict", "sandbox_lost", "branch_broken"]
+Free = Literal["no_start", "bad_key", "design_changed", "baseline_failed", "already_passing", "withdrawn"]
+Cause = Charged | Interrupted | Free
+
+
+class Failure(Record):
+    """Why an attempt ended without landing."""
+
+    cause: Cause
+    message: str
+    results: tuple[CheckResult, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+
+
+PauseReason = Literal["owner", "invalid_design", "missing_key", "bad_key", "no_start", "usage_limit", "model_outage"]
+
+
+class Pause(Record):
+    """While there is one, nothing new starts. One with `until` lifts by itself."""
+
+    reason: PauseReason
+    message: str
+    command: str = "harness resume"
+    until: float | None = None
+
+
+class Hold(Record):
+    """Stops one plan until the owner acts."""
+
+    reason: Literal["failing", "conflict", "in_the_way", "rewritten"]
+    message: str
+    command: str
+
+
+class Candidate(Record):
+    """A commit whose exact tree passed its checks. Landing only moves a branch from `old` to it."""
+
+    kind: Literal["feature", "sync", "merge"]  # onto the plan branch; the trunk into it; it into the trunk
+    plan: str
+    old: str | None  # None: the branch doesn't exist yet
+    commit: str
+    tree: str
+    trunk: str  # the trunk commit that it contains
+    epoch: int
+    feature: str | None = None
+    results: tuple[CheckResult, ...] = ()
+    flaky: tuple[str, ...] = ()  # failed once, and passed when all ran again
+    refusals: tuple[Refusal, ...] = ()
+    gates: tuple[str, ...] = ()  # whose ledger lines it carries
+    proof: str | None = None
+
+
+class Receipt(Record):
+    """The evidence for one accepted feature."""
+
+    feature: str
+    attempt: int
+    commit: str
+    tree: str
+    summary: str
+    checks: tuple[CheckResult, ...]
+    failed_before: tuple[str, ...]
+    rebuild: bool  # exempt from failing first
+    flaky: tuple[str, ...]
+    reviewer: str
+    agent: str
+    model: str | None
+    cost_usd: float | None
+    input_tokens: int
+    output_tokens: int
+    policy_digest: str
+    refusals: tuple[Refusal, ...]

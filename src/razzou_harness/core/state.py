@@ -1,0 +1,132 @@
+"""What the log adds up to. Only `apply` changes it. It holds live work and totals, never history."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from razzou_harness.core.records import Candidate, Failure, Hold, Pause, PauseReason, Refusal, Usage
+from razzou_harness.design.model import Design
+
+Phase = Literal["starting", "running", "collecting", "checking", "reviewing", "landing"]
+
+
+def plan_of(feature: str) -> str:
+    return feature.rpartition("/")[0]
+
+
+def branch_of(plan: str) -> str:
+    return f"plan/{plan}"
+
+
+@dataclass
+class Attempt:
+    feature: str
+    number: int
+    definition: str
+    epoch: int
+    rebuild: bool
+    phase: Phase = "starting"
+    sandbox: str = ""
+    base: str = ""
+    agent: str = ""
+    failed_before: tuple[str, ...] = ()
+    policy_digest: str = ""
+    summary: str = ""
+    usage: Usage = field(default_factory=Usage)
+    failure: Failure | None = None
+    work: str = ""  # its change, as one commit on `base`
+    refusals: tuple[Refusal, ...] = ()
+    candidate: Candidate | None = None
+    reviewer: str | None = None  # once approved; that survives a clean rebase
+
+
+@dataclass
+class Budget:
+    """Belongs to one definition of a feature."""
+
+    charged: int = 0
+    interruptions: int = 0
+    grants: int = 0
+    escalated: bool = False
+    failure: Failure | None = None  # the next attempt's guidance, with `note`
+    note: str = ""
+    saved_work: tuple[str, str] | None = None  # base and commit of the last attempt that left any
+
+
+@dataclass
+class FeatureState:
+    definition: str
+    launched: int = 0
+    accepted: bool = False
+    commit: str | None = None
+    rebuild: bool = False
+    budget: Budget = field(default_factory=Budget)
+
+
+@dataclass
+class PlanState:
+    head: str | None = None  # None until its first feature lands: till then it builds on the trunk itself
+    trunk: str | None = None  # the trunk commit that `head` is known to contain
+    epoch: int = -1  # at which it took that in
+    just_synced: bool = False
+    validated: bool = False
+    queue: list[str] = field(default_factory=list)  # features whose work waits at the gate
+    landing: Candidate | None = None
+    hold: Hold | None = None
+    merge_requested: bool = False
+    merged: str | None = None
+    verified: bool = False
+
+
+@dataclass
+class ActionState:
+    state: Literal["verifying", "done", "refused"]
+    message: str = ""
+    in_ledger: bool = False
+
+
+@dataclass
+class State:
+    loaded: Design | None = None  # the last good design
+    digest: str = ""
+    branch: str = ""
+    trunk: str = ""  # the newest trunk commit with a good design
+    seen: str = ""  # the newest trunk commit
+    # Counts what changes the set of checks: a new design, a merged plan. A branch from an older epoch takes the
+    # trunk in before anything is judged on it, so it is never held to checks of work that it doesn't contain.
+    epoch: int = 0
+    pauses: dict[PauseReason, Pause] = field(default_factory=dict)
+    stuck: dict[str, str] = field(default_factory=dict)
+    plans: dict[str, PlanState] = field(default_factory=dict)
+    features: dict[str, FeatureState] = field(default_factory=dict)
+    attempts: dict[str, Attempt] = field(default_factory=dict)  # live ones, by feature
+    actions: dict[str, ActionState] = field(default_factory=dict)
+    proofs: list[str] = field(default_factory=list)  # digests of the latest passing check runs
+
+    @property
+    def design(self) -> Design:
+        assert self.loaded, "nothing is decided before a design is read"
+        return self.loaded
+
+    def base(self, plan: str) -> str:
+        return self.plans[plan].head or self.trunk
+
+    def built(self, plan: str) -> bool:
+        return all(self.features[key].accepted for key in self.design.features_of(plan))
+
+    def stale(self, plan: str) -> bool:
+        return self.plans[plan].head is not None and self.plans[plan].epoch != self.epoch
+
+    def behind(self, plan: str) -> bool:
+        return self.plans[plan].head is not None and self.plans[plan].trunk != self.trunk
+
+    def open_gates(self, feature: str) -> list[str]:
+        gates = self.design.gates_of(feature)
+        return [gate for gate in gates if gate not in self.actions or self.actions[gate].state != "done"]
+
+    def stuck_on(self, subject: str) -> str | None:
+        """The error of a step that keeps failing for this plan, one of its features, or this owner action."""
+        return next((error for step, error in self.stuck.items() if f" {subject}/" in f"{step}/"), None)
+
+    def sandboxes(self) -> set[str]:
+        """Those that must survive a restart. Any other of this project is a left-over."""
+        return {attempt.sandbox for attempt in self.attempts.values() if attempt.phase in ("running", "collecting")}

@@ -1,0 +1,29 @@
+"""Keeps text from agents and files as text: nothing in it may steer a terminal or break a line format."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;]{0,40}m")  # colours; dropped whole, since test output is full of them
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Keeps newlines and tabs."""
+    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def one_line(text: str, limit: int) -> str:
+    return " ".join(printable(text).split())[:limit]
+
+
+def listing(items: Iterable[str], most: int = 8) -> str:
+    names = [one_line(item, 200) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing."""
+    import difflib
+
+    near = difflib.get_close_matches(word, list(known), n=1, cutoff=0.3)
+    return f" Did you mean {near[0]}?" if near else ""
