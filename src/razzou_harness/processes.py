@@ -24,3 +24,16 @@ def open_process(pid: int, stamp: str) -> int | None:
         return descriptor
     os.close(descriptor)
     return None
+
+
+async def ended(pidfd: int) -> None:
+    """Wait for the process to end, and close `pidfd`."""
+    import asyncio  # `harness status` uses this module too, and must start fast
+
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(pidfd, done.set)
+    try:
+        await done.wait()
+    finally:
+        loop.remove_reader(pidfd)
+        os.close(pidfd)

@@ -1,0 +1,183 @@
+"""The harness's own bare repositories. `trunk.git` has the trunk's history alone, so sandboxes may read it.
+`repo.git` borrows those objects and holds the rest: attempts, candidates, plan branches."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from razzou_harness.git.run import SAFE_OPTIONS, Git, GitError
+
+HARNESS = "harness <harness@harness.invalid>"
+_DIFF_BYTES = 32 * 1024 * 1024
+
+
+class BadBundle(GitError):
+    pass
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+class Difference(NamedTuple):
+    old: Entry | None
+    new: Entry | None
+
+
+class Made(NamedTuple):
+    commit: str
+    tree: str
+
+
+def far_side(program: str) -> str:
+    """How git starts its other half in the owner's repository, where our options don't reach by themselves."""
+    return shlex.join(
+        ["git", *SAFE_OPTIONS, "-c", "safe.directory=*", "-c", "receive.denyCurrentBranch=refuse", program]
+    )
+
+
+class Mirror:
+    def __init__(self, folder: Path, object_format: str, lock_fds: tuple[int, ...] = ()) -> None:
+        self._trunk = Git(folder / "trunk.git", lock_fds=lock_fds)
+        self.git = Git(folder / "repo.git", lock_fds=lock_fds)
+        self._trunk_tip = ""  # every holder fetches the trunk before anything else
+        self._last_pack = ("", b"")
+        if not folder.exists():
+            _create(folder, object_format)
+        for lock in folder.glob("*.git/refs/**/*.lock"):  # left by a power cut; no git runs here but ours
+            lock.unlink()
+
+    @property
+    def landed_objects(self) -> Path:
+        return self._trunk.folder / "objects"
+
+    async def fetch(self, source: Path, commit: str, branch: str | None = None) -> None:
+        """Take in a plan `branch`, or with none the trunk."""
+        git, ref = (self.git, f"refs/heads/{branch}") if branch else (self._trunk, "refs/heads/trunk")
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", f"--upload-pack={far_side('upload-pack')}")
+        await git("fetch", *options, str(source), f"+{commit}:{ref}")
+        if not branch:
+            self._trunk_tip = commit
+
+    async def pack(self, commit: str) -> bytes:
+        if self._last_pack[0] != commit:  # a candidate's pack serves again as the next attempt's base
+            options = ("--revs", "--thin", "--stdout", "-q", "--threads=1")
+            pack = await self.git("pack-objects", *options, stdin=f"{commit}\n^{self._trunk_tip}\n".encode())
+            self._last_pack = (commit, pack.out)
+        return self._last_pack[1]
+
+    async def take_bundle(self, bundle: bytes, ref: str) -> str:
+        """Store a bundle that a sandbox made, and give its commit. Nothing in it is trusted."""
+        header, _, pack = bundle.partition(b"\n\n")
+        tip = re.search(rb"^([0-9a-f]{40}|[0-9a-f]{64}) refs/", header, re.MULTILINE)
+        if not tip:
+            raise BadBundle("it is no git bundle")
+        commit = tip[1].decode()
+        try:
+            await self.git("unpack-objects", "-q", "--strict", stdin=pack)
+            await self.git("update-ref", ref, f"{commit}^{{commit}}")
+        except GitError as error:
+            if "No space left" in str(error):  # our trouble, not the agent's
+                raise
+            raise BadBundle(str(error).partition(": ")[2]) from None
+        return commit
+
+    async def tree(self, commit: str) -> str:
+        return (await self.git("rev-parse", f"{commit}^{{tree}}")).text
+
+    async def contains(self, commit: str, ancestor: str) -> bool:
+        return (
+            commit == ancestor or not (await self.git("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1))).code
+        )
+
+    async def files(self, commit: str, *paths: str) -> dict[str, Entry]:
+        listing = await self.git("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *paths)
+        rows = (row.split("\t", 1) for row in listing.text.split("\0") if row)
+        return {path: Entry(*about.split()[::2]) for about, path in rows}
+
+    async def read(self, names: Sequence[str]) -> list[bytes | None]:
+        """Files by blob id or as `commit:path`, through links inside the tree. None for what is no file."""
+        if not names:
+            return []
+        request = b"".join(os.fsencode(name) + b"\0" for name in names)
+        data = (
+            await self.git("cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks", "-z", stdin=request)
+        ).out
+        contents: list[bytes | None] = []
+        at = 0
+        for name in names:
+            if data.startswith(missing := os.fsencode(name) + b" missing\n", at):
+                contents.append(None)
+                at += len(missing)
+                continue
+            start = data.index(b"\n", at) + 1
+            kind, size = data[at:start].split()
+            contents.append(data[start : start + int(size)] if kind == b"blob" else None)
+            at = start + int(size) + 1
+        return contents
+
+    async def differences(self, old: str, new: str) -> dict[str, Difference]:
+        """By path, unquoted. A rename is a removal and an addition."""
+        options = ("-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+        fields = (await self.git("diff-tree", *options, old, new, limit=_DIFF_BYTES)).text.split("\0")
+        changes = {}
+        for about, path in zip(fields[:-1:2], fields[1::2], strict=True):
+            old_mode, new_mode, old_id, new_id, _ = about[1:].split()
+            sides = (Entry(old_mode, old_id), Entry(new_mode, new_id))
+            changes[path] = Difference(*(side if int(side.mode) else None for side in sides))
+        return changes
+
+    async def patch(self, old: str, new: str) -> bytes:
+        return (await self.git("diff-tree", "-p", "--binary", "--no-ext-diff", "--no-textconv", old, new)).out
+
+    async def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, and the paths that conflict."""
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        result = await self.git("merge-tree", *options, ours, theirs, ok=(0, 1))
+        tree, *paths = result.text.rstrip("\0").split("\0")
+        if not tree:
+            raise GitError(f"git merge-tree failed: {result.error}")
+        return tree, paths or (["(a renamed folder)"] if result.code else [])
+
+    async def commit(
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        now: float,
+        *,
+        author: str = HARNESS,
+        files: Mapping[str, bytes] | None = None,
+    ) -> Made:
+        """A commit of `tree` with `files` written over it. fast-import does in one process what takes five."""
+
+        def data(content: bytes) -> bytes:
+            return b"data %d\n%s\n" % (len(content), content)
+
+        when = f"{int(now)} +0000"
+        script = f"commit refs/scratch\nmark :1\nauthor {author} {when}\ncommitter {HARNESS} {when}\n".encode()
+        script += data(message.encode()) + f"from {parents[0]}\n".encode()
+        script += "".join(f"merge {parent}\n" for parent in parents[1:]).encode() + f'M 040000 {tree} ""\n'.encode()
+        for path, content in (files or {}).items():
+            script += f"M 100644 inline {path}\n".encode() + data(content)
+        script += b'\nget-mark :1\nls :1 ""\nreset refs/scratch\n\n'
+        commit, _, _, made_tree = (await self.git("fast-import", "--quiet", stdin=script)).text.split()
+        return Made(commit, made_tree)
+
+
+def _create(folder: Path, object_format: str) -> None:
+    scratch = folder.with_suffix(".new")  # so that a crash leaves no half-made mirror
+    shutil.rmtree(scratch, ignore_errors=True)
+    for name in ("trunk.git", "repo.git"):
+        (scratch / name).mkdir(parents=True)
+        # Readable by a sandbox's uid whatever the umask; the folder above keeps other users out.
+        Git(scratch / name).run(
+            "init", "-q", "--bare", "--template=", "--shared=0644", f"--object-format={object_format}"
+        )
+    (scratch / "repo.git/objects/info/alternates").write_text("../../trunk.git/objects\n")
+    scratch.rename(folder)

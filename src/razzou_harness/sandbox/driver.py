@@ -1,0 +1,126 @@
+"""What the daemon may ask of a sandbox engine: only what OpenShell can do too. No host path crosses this line."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from razzou_harness.core.records import Refusal
+from razzou_harness.errors import HarnessError
+from razzou_harness.network.policy import Access
+
+HOME = "/sandbox"
+WORK = f"{HOME}/work"
+FILES = f"{HOME}/.harness"
+
+
+class SandboxError(HarnessError):
+    """A call failed. The sandbox may well be there still."""
+
+
+class SandboxGone(SandboxError):
+    """The sandbox has ended for certain. An engine that merely can't be reached never raises this."""
+
+
+class ProgramMissing(SandboxError):
+    """An agent's binary isn't installed where sandboxes get it from."""
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    name: str  # at most 19 characters, and never used again
+    access: Access
+    programs: tuple[str, ...] = ()  # agent binaries that must be on its PATH
+
+
+@dataclass(frozen=True)
+class Process:
+    """A command to run in the checkout. At the timeout its group gets TERM, and KILL after the grace."""
+
+    argv: Sequence[str]
+    timeout_sec: float
+    env: Mapping[str, str] | None = None
+    stdin: bytes = b""
+    grace_sec: float = 10
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    timed_out: bool
+    duration_ms: int
+    tail: str  # the end of stderr; for `exec`, of both streams
+
+
+@dataclass(frozen=True)
+class StoredKey:
+    provider: str
+    host: str
+    variable: str
+
+
+class Commits(Protocol):
+    """Where a driver gets the commits that it checks out."""
+
+    @property
+    def landed_objects(self) -> Path:
+        """A git object folder with the trunk's history and nothing else."""
+
+    async def pack(self, commit: str) -> bytes:
+        """A git pack with what `commit` needs beyond `landed_objects`."""
+
+
+class Keys(Protocol):
+    """The engine's providers. A secret goes in, and never comes out."""
+
+    async def list(self) -> list[StoredKey]: ...
+
+    async def store(self, key: StoredKey, secret: str) -> None: ...
+
+    async def remove(self, provider: str) -> None: ...
+
+
+class Driver(Protocol):
+    @property
+    def keys(self) -> Keys: ...
+
+    async def open(self) -> None:
+        """Adopt what an earlier daemon left running. Raises, with the fix, if no sandbox could start."""
+
+    async def close(self) -> None:
+        """Let go. Sandboxes carry on."""
+
+    def environment(self) -> str:
+        """A digest of the image or toolchains: a pass under one says nothing about another."""
+
+    async def create(self, spec: SandboxSpec) -> None: ...
+
+    async def checkout(self, name: str, commit: str) -> None:
+        """Make WORK a git repository at `commit`."""
+
+    async def exec(self, name: str, process: Process) -> Exit: ...
+
+    async def start(self, name: str, process: Process) -> None:
+        """Start the sandbox's one agent, detached and with its deadline. A second call does nothing."""
+
+    def follow(self, name: str, offset: int) -> AsyncGenerator[bytes | Exit]:
+        """The agent's stdout from `offset`, as it comes, and then how it ended."""
+
+    async def stop(self, name: str) -> None:
+        """End the agent, and keep the sandbox."""
+
+    async def put(self, name: str, path: str, data: bytes) -> None: ...
+
+    async def get(self, name: str, path: str, limit: int) -> bytes | None:
+        """None unless `path` is a regular file of at most `limit` bytes."""
+
+    async def scan(self, name: str, pattern: str) -> dict[str, str]:
+        """`protect.scan` of the checkout, by code that the sandbox can't alter."""
+
+    async def refusals(self, name: str) -> list[Refusal]: ...
+
+    async def list(self) -> list[str]:
+        """This project's sandboxes, dead ones included."""
+
+    async def delete(self, name: str) -> None:
+        """End every process in it and remove its files. Harmless twice."""

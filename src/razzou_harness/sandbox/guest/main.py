@@ -1,0 +1,54 @@
+"""The first process of an embedded sandbox.
+
+Sandboxed code has the same uid, and still can't touch it: the kernel drops signals sent to a first process from
+inside, it can't be traced, and its socket was bound on the host, where nothing in the sandbox has a path to it.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import signal
+import socket
+import threading
+import time
+
+from . import relay, runs
+from .requests import Requests
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+PR_SET_DUMPABLE = 4
+
+
+def main(control_fd: int) -> None:
+    if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0):
+        raise SystemExit("the guest can't protect itself from being traced")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a signal with a handler would get through
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    os.umask(0o022)
+    control = socket.socket(fileno=control_fd)
+    control.set_inheritable(False)
+    with open(0, "rb", closefd=False) as stdin:
+        settings = json.load(stdin)
+    os.environ["PATH"] = settings["env"]["PATH"]
+    _serve(socket.create_server(("127.0.0.1", relay.PORT)), lambda client: relay.relay(client, settings["token"]))
+    _serve(control, Requests(settings["env"]).answer)
+    while os.stat("/sandbox").st_nlink:  # with its folder deleted, nobody will come for this sandbox
+        signal.sigtimedwait([signal.SIGCHLD], 5)
+        runs.reap()
+    os._exit(0)
+
+
+def _serve(listener: socket.socket, handle: Callable[[socket.socket], None]) -> None:
+    def accept() -> None:
+        while True:
+            try:
+                threading.Thread(target=handle, args=(listener.accept()[0],), daemon=True).start()
+            except (OSError, RuntimeError):  # out of descriptors or threads, for now
+                time.sleep(0.1)
+
+    threading.Thread(target=accept, daemon=True).start()

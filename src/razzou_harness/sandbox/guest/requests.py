@@ -1,0 +1,107 @@
+"""Answers the driver. A message, either way, is one line of JSON and then the `size` bytes that it announces."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import stat
+import threading
+
+from ...protect.scan import scan
+from .runs import WORK, Run
+
+TYPE_CHECKING = False  # importing `typing` would slow every sandbox's start
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    Replies = Iterator[tuple[dict[str, Any], bytes]]
+
+
+class Requests:
+    def __init__(self, env: dict[str, str]) -> None:
+        self._env = env
+        self._agent: Run | None = None
+        self._starting = threading.Lock()
+        # It has no name, so no process in the sandbox can rewrite what the agent has printed.
+        self._stream = os.open("/tmp/stream", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        os.unlink("/tmp/stream")
+
+    def answer(self, connection: socket.socket) -> None:
+        with connection, connection.makefile("rb") as reader:
+            try:
+                request = json.loads(reader.readline())
+                body = reader.read(request["size"])
+                if len(body) == request["size"]:  # else the daemon died in mid-request
+                    for head, data in self._replies(request, body):
+                        connection.sendall(json.dumps({**head, "size": len(data)}).encode() + b"\n" + data)
+            except (OSError, ValueError):
+                pass
+
+    def _replies(self, request: dict[str, Any], body: bytes) -> Replies:
+        try:
+            yield from getattr(self, "do_" + request["op"])(request, body)
+        except OSError as error:
+            yield {"error": str(error)}, b""
+
+    def _run(self, request: dict[str, Any], stdin: bytes, stream: int | None) -> Run:
+        env = {**self._env, **request["env"]}
+        return Run(request["argv"], env, stdin, request["timeout"], request["grace"], stream)
+
+    def do_ping(self, request: dict[str, Any], body: bytes) -> Replies:
+        yield {}, b""
+
+    def do_exec(self, request: dict[str, Any], body: bytes) -> Replies:
+        run = self._run(request, body, None)
+        with run.changed:
+            run.changed.wait_for(lambda: run.ending)
+        yield {"exit": run.ending}, b""
+
+    def do_start(self, request: dict[str, Any], body: bytes) -> Replies:
+        with self._starting:
+            self._agent = self._agent or self._run(request, body, self._stream)
+        yield {}, b""
+
+    def do_stop(self, request: dict[str, Any], body: bytes) -> Replies:
+        if self._agent:
+            self._agent.stop()
+        yield {}, b""
+
+    def do_follow(self, request: dict[str, Any], body: bytes) -> Replies:
+        run, offset = self._agent, request["offset"]
+        if run is None:
+            raise ProcessLookupError("no agent was started")
+        while True:
+            with run.changed:
+                while run.size <= offset and not run.ending:
+                    run.changed.wait()
+            if run.size <= offset:
+                break
+            data = os.pread(self._stream, min(run.size - offset, 256 * 1024), offset)
+            offset += len(data)
+            yield {"more": True}, data
+        yield {"exit": run.ending}, b""
+
+    def do_put(self, request: dict[str, Any], body: bytes) -> Replies:
+        path = request["path"]
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if os.path.lexists(path):
+            os.unlink(path)
+        with open(path, "xb") as file:  # exclusive, so that no link is followed
+            file.write(body)
+        yield {}, b""
+
+    def do_get(self, request: dict[str, Any], body: bytes) -> Replies:
+        data = None
+        try:
+            with open(os.open(request["path"], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                status = os.fstat(file.fileno())
+                if stat.S_ISREG(status.st_mode) and status.st_size <= request["limit"]:
+                    data = file.read(status.st_size)
+        except OSError:
+            pass
+        yield {"found": data is not None}, data or b""
+
+    def do_scan(self, request: dict[str, Any], body: bytes) -> Replies:
+        yield {}, json.dumps(scan(WORK, request["pattern"])).encode()

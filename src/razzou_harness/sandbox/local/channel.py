@@ -1,0 +1,44 @@
+"""The host's end of the guest's socket."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from razzou_harness.files import socket_address
+from razzou_harness.sandbox.driver import SandboxError, SandboxGone
+
+Reply = tuple[dict[str, Any], bytes]
+_MOST_BYTES = 1024**3
+
+
+async def replies(socket: Path, request: dict[str, Any], body: bytes = b"") -> AsyncGenerator[Reply]:
+    name = socket.parent.name
+    try:
+        with socket_address(socket) as address:
+            reader, writer = await asyncio.open_unix_connection(address, limit=1024**2)
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise SandboxGone(f"sandbox {name} has ended") from None
+    try:
+        writer.write(json.dumps({**request, "size": len(body)}).encode() + b"\n" + body)
+        while True:
+            head = json.loads(await reader.readuntil(b"\n"))
+            if "error" in head or head["size"] > _MOST_BYTES:
+                raise SandboxError(f"sandbox {name}: {head.get('error', 'its reply is too large')}")
+            yield head, await reader.readexactly(head["size"])
+            if not head.get("more"):
+                return
+    except (ConnectionError, asyncio.IncompleteReadError):
+        raise SandboxError(f"sandbox {name} stopped answering") from None
+    finally:
+        writer.close()
+
+
+async def call(socket: Path, request: dict[str, Any], body: bytes = b"", timeout: float = 120) -> Reply:
+    try:
+        async with asyncio.timeout(timeout), aclosing(replies(socket, request, body)) as answers:
+            return await anext(answers)
+    except TimeoutError:
+        raise SandboxError(f"sandbox {socket.parent.name} didn't answer within {timeout:.0f} s") from None

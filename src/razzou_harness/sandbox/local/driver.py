@@ -1,0 +1,217 @@
+"""The embedded driver. A sandbox is a folder and a detached bubblewrap, so the next daemon finds it as it was."""
+
+import asyncio
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from razzou_harness.core.records import Refusal
+from razzou_harness.files import socket_address, write_atomically
+from razzou_harness.processes import ended, open_process, start_stamp
+from razzou_harness.sandbox.driver import Commits, Exit, Process, SandboxError, SandboxSpec
+from razzou_harness.sandbox.local import channel
+from razzou_harness.sandbox.local.bubblewrap import Bubblewrap
+from razzou_harness.sandbox.local.keys import KeyFiles
+from razzou_harness.sandbox.local.proxy.grant import Credential, Grant, Route
+from razzou_harness.sandbox.local.proxy.handle import Proxy
+from razzou_harness.sandbox.local.toolchains import Toolchains
+from razzou_harness.sandbox.local.view import OBJECTS, View
+
+# An attempt's .gitattributes must not change how the checks themselves are written to disk.
+_CHECKOUT = f"""set -e
+git init -q --template= -b work --object-format="$2"
+mkdir .git/info
+echo {OBJECTS} > .git/objects/info/alternates
+printf '%s -text -ident !working-tree-encoding\\n' '/harness/**' /init.sh > .git/info/attributes
+git unpack-objects -q
+git reset -q --hard "$1"
+"""
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the machine's settings give to the embedded driver."""
+
+    folder: Path  # for this project's sandboxes and proxy
+    keys: KeyFiles
+    toolchains: Toolchains
+    routes: Mapping[str, Route]
+    hidden: Sequence[Path]
+    locate: Callable[[str], Path]  # an agent's binary; raises ProgramMissing
+
+
+class LocalDriver:
+    def __init__(self, host: Host, commits: Commits) -> None:
+        self.keys = host.keys
+        self._host, self._commits = host, commits
+        self._folder = host.folder / "sandboxes"
+        self._proxy = Proxy(host.folder / "proxy")
+        self._launchers: dict[str, subprocess.Popen[bytes]] = {}
+        self._proxy_watch: asyncio.Task[None] | None = None
+
+    @cached_property
+    def _bubblewrap(self) -> Bubblewrap:
+        return Bubblewrap()
+
+    @cached_property
+    def _view(self) -> View:
+        shared = {OBJECTS: self._commits.landed_objects, "/run/proxy": self._proxy.public}
+        return View(self._host.folder / "etc", self._host.toolchains, shared, self._host.hidden)
+
+    async def open(self) -> None:
+        self._host.folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(0o700, exist_ok=True)
+        self._proxy.ensure()
+        self._proxy_watch = asyncio.create_task(self._keep_proxy())
+        trial = f"prb-{secrets.token_hex(4)}"
+        try:
+            await self._launch(trial, {}, self._view.env(), token="")
+        finally:
+            await self.delete(trial)
+
+    async def _keep_proxy(self) -> None:
+        while True:
+            if (proxy := self._proxy.open()) is not None:
+                await ended(proxy)
+            await asyncio.sleep(0.2)  # a proxy that can't start must not be started in a tight loop
+            with suppress(OSError):
+                self._proxy.ensure()
+
+    async def close(self) -> None:
+        if self._proxy_watch:
+            self._proxy_watch.cancel()
+            if not await self.list():
+                self._proxy.stop()
+
+    def environment(self) -> str:
+        return self._host.toolchains.digest()
+
+    async def create(self, spec: SandboxSpec) -> None:
+        env = {**self._view.env(), **spec.access.env}
+        credentials: list[Credential] = []
+        for provider in spec.access.providers:
+            key = self.keys.read(provider.name)
+            # The host stored with the key decides, so no config can send a key elsewhere.
+            if key and key.host == provider.host:
+                variable = provider.variable or key.variable
+                env[variable] = f"openshell:resolve:env:{variable}"
+                file = str(self.keys.path(provider.name))
+                credentials.append(Credential(placeholder=env[variable], host=key.host, key_file=file))
+        grant = Grant(
+            sandbox=spec.name,
+            policy=spec.access.policy,
+            credentials=credentials,
+            routes=dict(self._host.routes),
+            private_hosts=[*spec.access.private_hosts],
+        )
+        programs = {program: self._host.locate(program) for program in spec.programs}
+        (self._folder / spec.name).mkdir(0o700)  # first, so that a crash leaves no grant that `list` misses
+        await self._launch(spec.name, programs, env, self._proxy.grant(grant))
+
+    async def _launch(self, name: str, programs: Mapping[str, Path], env: dict[str, str], token: str) -> None:
+        folder, uid = self._folder / name, self._bubblewrap.uid
+        for part in ("home", "home/work", "tmp"):
+            (folder / part).mkdir(parents=True)
+            if uid:
+                os.chown(folder / part, uid, uid)
+        mounts = self._view.mounts(folder / "home", folder / "tmp", programs)
+        with (
+            socket.socket(socket.AF_UNIX) as control,
+            socket_address(folder / "guest.sock") as address,
+            open(os.memfd_create("settings"), "wb") as settings,
+            (folder / "info.json").open("wb") as info,
+            (folder / "guest.log").open("wb") as log,
+        ):
+            control.bind(address)
+            control.listen(64)
+            os.pwrite(settings.fileno(), json.dumps({"env": env, "token": token}).encode(), 0)
+            self._launchers[name] = subprocess.Popen(
+                self._bubblewrap.command(mounts, self._view.guest_command(control.fileno()), info.fileno()),
+                stdin=settings,
+                stdout=log,
+                stderr=log,
+                pass_fds=(control.fileno(), info.fileno()),
+                env={},  # --clearenv would leave the owner's variables readable in /proc
+                cwd="/",
+                start_new_session=True,
+            )
+        try:
+            await self._call(name, "ping")
+        except SandboxError:
+            raise SandboxError(self._bubblewrap.explain((folder / "guest.log").read_text(errors="replace"))) from None
+        pid = json.loads((folder / "info.json").read_bytes())["child-pid"]
+        write_atomically(folder / "process.json", json.dumps([pid, start_stamp(pid) or ""]).encode())
+
+    async def _call(self, name: str, op: str, body: bytes = b"", wait: float = 120, **fields: Any) -> channel.Reply:
+        return await channel.call(self._folder / name / "guest.sock", {"op": op, **fields}, body, wait)
+
+    async def _spawn(self, name: str, op: str, process: Process, wait: float) -> channel.Reply:
+        argv, env, timeout, grace = [*process.argv], dict(process.env or {}), process.timeout_sec, process.grace_sec
+        return await self._call(name, op, process.stdin, wait, argv=argv, env=env, timeout=timeout, grace=grace)
+
+    async def checkout(self, name: str, commit: str) -> None:
+        argv = ["sh", "-c", _CHECKOUT, "checkout", commit, "sha256" if len(commit) == 64 else "sha1"]
+        result = await self.exec(name, Process(argv, 900, stdin=await self._commits.pack(commit)))
+        if result.code:
+            raise SandboxError(f"sandbox {name} could not check out {commit[:12]}: {result.tail.strip()}")
+
+    async def exec(self, name: str, process: Process) -> Exit:
+        head, _ = await self._spawn(name, "exec", process, process.timeout_sec + process.grace_sec + 60)
+        return Exit(**head["exit"])
+
+    async def start(self, name: str, process: Process) -> None:
+        await self._spawn(name, "start", process, 120)
+
+    async def follow(self, name: str, offset: int) -> AsyncGenerator[bytes | Exit]:
+        request = {"op": "follow", "offset": offset}
+        async with aclosing(channel.replies(self._folder / name / "guest.sock", request)) as replies:
+            async for head, data in replies:
+                yield Exit(**head["exit"]) if "exit" in head else data
+
+    async def stop(self, name: str) -> None:
+        await self._call(name, "stop")
+
+    async def put(self, name: str, path: str, data: bytes) -> None:
+        await self._call(name, "put", data, path=path)
+
+    async def get(self, name: str, path: str, limit: int) -> bytes | None:
+        head, data = await self._call(name, "get", path=path, limit=limit)
+        return data if head["found"] else None
+
+    async def scan(self, name: str, pattern: str) -> dict[str, str]:
+        return dict(json.loads((await self._call(name, "scan", wait=600, pattern=pattern))[1]))
+
+    async def refusals(self, name: str) -> list[Refusal]:
+        return [Refusal.model_validate(tally) for tally in self._proxy.refusals(name)]
+
+    async def list(self) -> list[str]:
+        return sorted(os.listdir(self._folder)) if self._folder.exists() else []
+
+    async def delete(self, name: str) -> None:
+        folder = self._folder / name
+        self._proxy.revoke(name)
+        # Killing the first process ends them all. One whose pid never got written ends when its folder goes.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (guest := open_process(*json.loads((folder / "process.json").read_bytes()))) is not None:
+                signal.pidfd_send_signal(guest, signal.SIGKILL)
+                await ended(guest)
+        await asyncio.to_thread(_remove, folder)
+        if launcher := self._launchers.pop(name, None):
+            launcher.kill()
+            launcher.wait()
+
+
+def _remove(folder: Path) -> None:
+    """With rm, which follows no link and takes any depth. A sandbox may have left folders read-only."""
+    for command in (["rm", "-rf"], ["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+        if folder.exists():
+            subprocess.run([*command, "--", folder], capture_output=True, check=False)

@@ -1,0 +1,129 @@
+"""What a sandbox sees of the machine: its files and its variables. Whatever isn't listed here doesn't exist there."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import razzou_harness
+from razzou_harness.files import write_atomically
+from razzou_harness.sandbox.driver import HOME
+from razzou_harness.sandbox.guest.relay import PORT
+from razzou_harness.sandbox.local.toolchains import Toolchains
+
+UID = 1500
+OBJECTS = "/opt/harness/objects"
+_BIN = "/opt/harness/bin"
+_LIB = "/opt/harness/lib"
+_CA = "/run/proxy/ca.pem"
+_ETC = (
+    "alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release debian_version localtime mime.types protocols "
+    "services fonts terminfo ssl/openssl.cnf crypto-policies java* python3* maven/m2.conf maven/logging"
+)
+_MADE_UP = {
+    "passwd": f"agent:x:{UID}:{UID}:agent:{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+    "group": f"agent:x:{UID}:\nnogroup:x:65534:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    "gitconfig": "[user]\nname = Developer (harness)\nemail = developer@harness.invalid\n[gc]\nauto = 0\n",
+    "empty": "",
+}
+_CA_VARIABLES = (
+    "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT NODE_EXTRA_CA_CERTS DENO_CERT "
+    "AWS_CA_BUNDLE CARGO_HTTP_CAINFO"
+)
+
+
+class Mount(NamedTuple):
+    option: str  # bubblewrap's
+    source: str | None
+    target: str
+
+
+class View:
+    def __init__(self, folder: Path, toolchains: Toolchains, shared: Mapping[str, Path], hidden: Sequence[Path]):
+        """`shared` are our own read-only folders; `hidden` stay out of sight even where they lie under /usr."""
+        self._folder, self._toolchains, self._shared, self._hidden = folder, toolchains, shared, hidden
+        self._python, runtime = _guest_python()
+        self._folders = [*toolchains.folders, *runtime]
+        self._etc = sorted(path for pattern in _ETC.split() for path in glob.glob(f"/etc/{pattern}"))
+        folder.mkdir(exist_ok=True)
+        for name, text in _MADE_UP.items():
+            write_atomically(folder / name, text.encode(), 0o644)
+        self._guest = _stage_guest(folder / "lib")
+
+    def guest_command(self, control_fd: int) -> list[str]:
+        code = f"import sys; sys.path.append('{_LIB}'); from inside.sandbox.guest.main import main; main({control_fd})"
+        return [self._python, "-I", "-S", "-X", "utf8", "-c", code]
+
+    def env(self) -> dict[str, str]:
+        proxy = dict.fromkeys(("https_proxy", "http_proxy"), f"http://127.0.0.1:{PORT}")
+        proxy["no_proxy"] = "localhost,127.0.0.1,::1"
+        return {
+            "HOME": HOME,
+            "USER": "agent",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+            "PATH": ":".join((_BIN, *self._toolchains.path)),
+            "NODE_USE_ENV_PROXY": "1",
+            **proxy,
+            **{name.upper(): value for name, value in proxy.items()},
+            **dict.fromkeys(_CA_VARIABLES.split(), _CA),
+            **self._toolchains.env,
+        }
+
+    def mounts(self, home: Path, tmp: Path, programs: Mapping[str, Path]) -> list[Mount]:
+        mounts = [Mount("--ro-bind", "/usr", "/usr"), Mount("--proc", None, "/proc"), Mount("--dev", None, "/dev")]
+        mounts += [Mount("--bind", str(home), HOME), Mount("--bind", str(tmp), "/tmp")]
+        mounts += [Mount("--symlink", "/tmp", "/var/tmp")]
+        for top in ("/bin", "/sbin", "/lib", "/lib32", "/lib64"):
+            if os.path.islink(top):
+                mounts.append(Mount("--symlink", os.readlink(top), top))
+            elif os.path.isdir(top):
+                mounts.append(Mount("--ro-bind", top, top))
+        mounts += [Mount("--ro-bind", path, path) for path in self._etc if os.path.exists(path)]
+        mounts += [Mount("--ro-bind", str(self._folder / name), f"/etc/{name}") for name in _MADE_UP if name != "empty"]
+        mounts += [Mount("--symlink", _CA, f"/etc/ssl/{name}") for name in ("certs/ca-certificates.crt", "cert.pem")]
+        shared = {**self._shared, _LIB: self._guest}
+        shared |= {f"{_BIN}/{name}": file for name, file in {**self._toolchains.programs, **programs}.items()}
+        mounts += [Mount("--ro-bind", str(source), target) for target, source in shared.items()]
+        shown = [folder for folder in self._folders if folder.exists()]
+        covered = [path for path in self._hidden if path.is_dir() and _inside(path, [Path("/usr"), *shown])]
+        # Outer paths first, so that a toolchain in a hidden home shows, and a project in a toolchain doesn't.
+        for path in sorted({*shown, *covered}):
+            mounts.append(
+                Mount("--tmpfs", None, str(path)) if path in covered else Mount("--ro-bind", *[str(path)] * 2)
+            )
+        secrets = [
+            file for file in self._toolchains.credentials() if not _inside(file, covered) or _inside(file, shown)
+        ]
+        return mounts + [Mount("--ro-bind", str(self._folder / "empty"), str(file)) for file in secrets]
+
+
+def _inside(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _guest_python() -> tuple[str, list[Path]]:
+    """The system's Python if it is new enough, else our own, with the folders that it needs."""
+    system = os.path.realpath("/usr/bin/python3")
+    if (version := re.fullmatch(r"/usr/bin/python3\.(\d+)", system)) and int(version[1]) >= 9:
+        return system, []
+    own = Path(sys.executable).resolve()
+    return str(own), [own, Path(sys.base_prefix).resolve() / "lib"]
+
+
+def _stage_guest(folder: Path) -> Path:
+    """Copy the guest out of the package: readable whatever the owner's umask, and safe from an upgrade."""
+    package = Path(razzou_harness.__file__).parent
+    for source in (package / "protect/scan.py", *(package / "sandbox/guest").glob("*.py")):
+        target = folder / "inside" / source.relative_to(package)
+        if not target.exists() or target.read_bytes() != source.read_bytes():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(target, source.read_bytes(), 0o644)
+    for path, _, _ in os.walk(folder):
+        os.chmod(path, 0o755)
+    return folder
