@@ -1,0 +1,3 @@
+from razzou_harness.cli.main import main
+
+main()

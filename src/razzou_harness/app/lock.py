@@ -1,0 +1,37 @@
+"""The project lock. Its holder alone writes the log and moves branches."""
+
+import fcntl
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from razzou_harness.api.project import Project
+
+
+@contextmanager
+def try_lock(project: Project) -> Iterator[int | None]:
+    """None if another process holds it. Else a descriptor that the holder's git children must inherit.
+
+    A git that outlives a killed holder is left to finish, since killing it could leave the owner's checkout half
+    updated. It keeps the second lock until then, and the next holder waits for that.
+    """
+    folder = project.make_folder()
+    with (folder / "daemon.lock").open("ab") as lock, (folder / "git.lock").open("ab") as children:
+        if not _take(lock.fileno()):
+            yield None
+            return
+        began, told = time.monotonic(), False
+        while not _take(children.fileno()):
+            if not told and (told := time.monotonic() - began > 2):
+                print("Waiting for a git command that the last run left going.", file=sys.stderr)
+            time.sleep(0.02)
+        yield children.fileno()
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,95 @@
+"""`harness up`: the daemon's life."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+from razzou_harness import __version__
+from razzou_harness.api.project import Project
+from razzou_harness.api.requests import Request
+from razzou_harness.app.wiring import open_parts
+from razzou_harness.core.events import DaemonStarted, DaemonStopped, Event
+from razzou_harness.core.status import owner_needed, status
+from razzou_harness.daemon import control, server
+from razzou_harness.daemon.engine import Engine
+from razzou_harness.daemon.parts import Parts
+from razzou_harness.daemon.tasks import perform
+from razzou_harness.errors import HarnessError, InvalidInput, OwnerNeeded
+from razzou_harness.git.run import Git
+from razzou_harness.machine.support import ignored
+
+Json = dict[str, Any]
+
+
+class Watcher(Protocol):
+    """Shows the run to whoever started it. It must neither block nor raise."""
+
+    def warn(self, message: str) -> None: ...
+
+    def event(self, event: Json, status: Callable[[], Json]) -> None: ...
+
+
+def up(project: Project, children_lock: int, until_idle: bool, watcher: Watcher) -> int:
+    return asyncio.run(_up(project, children_lock, until_idle, watcher))
+
+
+async def _up(project: Project, children_lock: int, until_idle: bool, watcher: Watcher) -> int:
+    async with open_parts(project, children_lock) as parts:
+        journal, state, stops = parts.journal, parts.state, []
+
+        def stop(number: int) -> None:
+            stops.append(number)
+            journal.notify()
+
+        def show(event: Event) -> None:
+            watcher.event({"type": event.type, **event.model_dump(exclude={"design"})}, partial(status, state))
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        await parts.observer.look()
+        if pause := state.pauses.get("invalid_design"):
+            raise InvalidInput(pause.message)
+        await parts.sandboxes.open()
+        for warning in await _warnings(parts):
+            watcher.warn(warning)
+        await parts.keys.look_again()
+        journal.listeners.append(show)
+        journal.record(DaemonStarted(version=__version__))
+        watching = asyncio.create_task(parts.observer.watch())
+        try:
+            async with (
+                Engine(journal, parts.clock, partial(perform, parts)) as engine,
+                server.serve(project.socket, partial(_answer, parts), partial(status, state)),
+            ):
+                while True:
+                    await journal.until(lambda: stops or (until_idle and engine.idle()))
+                    if not stops:
+                        await parts.observer.look()  # a commit made in the last instant counts too
+                    if stops or engine.idle():
+                        break
+        finally:
+            watching.cancel()
+        journal.record(DaemonStopped())
+    if not until_idle:
+        return 0
+    return HarnessError.exit_status if stops else OwnerNeeded.exit_status if owner_needed(state) else 0
+
+
+async def _answer(parts: Parts, request: Request) -> str:
+    await parts.observer.look()  # the owner may have committed just before asking
+    return await control.handle(parts, request)
+
+
+async def _warnings(parts: Parts) -> list[str]:
+    state = parts.state
+    warnings = [str(problem) for problem in (*parts.observer.warnings, *ignored(state.design.config))]
+    git = Git(parts.project.root, owners=True)
+    untracked = await git("ls-files", "--others", "--exclude-standard", "--", "harness/*.json", "init.sh")
+    if untracked.out:
+        warnings.append(f"Not committed, so not part of the design: {', '.join(untracked.text.splitlines()[:8])}")
+    if not state.design.plans:
+        warnings.append(f"{state.branch} has no plan yet. Commit one as harness/modules/<module>/plans/P1.json.")
+    return warnings

@@ -1,0 +1,1 @@
+"""The command line: a thin client. It loads `app` only for the commands that need it."""

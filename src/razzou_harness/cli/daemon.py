@@ -1,0 +1,76 @@
+"""Starting and stopping the daemon."""
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from razzou_harness.api import reader
+from razzou_harness.api.project import Project
+from razzou_harness.cli.common import Dir, project_of, say
+from razzou_harness.cli.wording import status_lines
+from razzou_harness.errors import HarnessError
+from razzou_harness.files import write_atomically
+from razzou_harness.processes import open_process, start_stamp
+
+STOP_SEC = 15
+
+
+def up(
+    context: typer.Context,
+    until_idle: Annotated[
+        bool, typer.Option("--until-idle", help="Return once nothing more can run without you.")
+    ] = False,
+    no_dashboard: Annotated[bool, typer.Option("--no-dashboard", hidden=True)] = False,
+    dir: Dir = None,
+) -> None:
+    """Run the daemon, in the foreground. Stopping it leaves agents working, and the next start adopts them."""
+    from razzou_harness.app.lock import try_lock
+
+    project = project_of(context, dir)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # until the daemon has its own handlers
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: sys.exit(int(until_idle)))
+    while not (running := project.daemon()):
+        with try_lock(project) as lock:
+            if lock is not None:
+                raise typer.Exit(_run(project, lock, until_idle))
+        time.sleep(0.05)  # a short command holds the lock
+    raise HarnessError(f"This project's daemon is already running, as process {running.pid}. `harness down` stops it.")
+
+
+def _run(project: Project, lock: int, until_idle: bool) -> int:
+    started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    record = {"pid": os.getpid(), "processStart": start_stamp(os.getpid()), "startedAt": started}
+    write_atomically(project.daemon_file, json.dumps(record).encode())
+    try:
+        from razzou_harness.app.up import up
+        from razzou_harness.cli.progress import Progress
+
+        with Progress() as progress:
+            exit_status = up(project, lock, until_idle, progress)
+    finally:
+        project.daemon_file.unlink(missing_ok=True)
+    if until_idle and (status := reader.status(project.database)):
+        with suppress(OSError):  # the terminal may be gone
+            say("\n".join(status_lines(status)))
+    return exit_status
+
+
+def down(context: typer.Context, dir: Dir = None) -> None:
+    """Stop the daemon. Agents that are at work carry on in their sandboxes."""
+    running = project_of(context, dir).daemon()
+    if not running or (process := open_process(*running)) is None:
+        say("The daemon isn't running.")
+        return
+    with suppress(ProcessLookupError):
+        signal.pidfd_send_signal(process, signal.SIGTERM)
+    if not select.select([process], [], [], STOP_SEC)[0]:
+        raise HarnessError(f"The daemon hasn't stopped after {STOP_SEC} s. `kill -9 {running.pid}` loses nothing.")
+    say("Stopped.")

@@ -1,0 +1,53 @@
+"""`harness`."""
+
+import os
+import sys
+
+import typer
+
+from razzou_harness import __version__
+from razzou_harness.cli import daemon, keys, owner, reports, setup
+from razzou_harness.cli.common import Dir, note
+from razzou_harness.errors import HarnessError
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+@app.callback()
+def root(dir: Dir = None) -> None:
+    """Turns a written plan into commits that passed their checks in a fresh sandbox."""
+
+
+def version(dir: Dir = None) -> None:
+    """Print the version."""
+    print(__version__)
+
+
+for panel, commands in {
+    "Set up": (setup.demo, setup.init, setup.validate, setup.policy, version),
+    "Run": (daemon.up, daemon.down, owner.pause, owner.resume, owner.retry, owner.done, owner.merge, owner.recover),
+    "Look": (reports.status, reports.logs, reports.why, reports.events),
+}.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(keys.app, name="keys", rich_help_panel="Set up")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except HarnessError as error:
+        note(str(error))
+        sys.exit(error.exit_status)
+    except OSError as error:
+        note(
+            f"{os.fsdecode(error.filename)}: {error.strerror}"
+            if isinstance(error.filename, str | os.PathLike)
+            else str(error)
+        )
+        sys.exit(HarnessError.exit_status)

@@ -1,0 +1,99 @@
+"""The owner's commands. They run here whether the daemon holds the lock or the command line does."""
+
+from collections.abc import Collection
+
+from razzou_harness.api import requests
+from razzou_harness.core import events
+from razzou_harness.core.records import Pause
+from razzou_harness.core.state import State
+from razzou_harness.core.status import feature_state
+from razzou_harness.daemon.parts import Parts
+from razzou_harness.errors import HarnessError, InvalidInput, OwnerNeeded
+from razzou_harness.text import listing, printable, suggestion
+
+
+async def handle(parts: Parts, request: requests.Request) -> str:
+    state, record = parts.state, parts.journal.record
+    match request:
+        case requests.Pause():
+            record(events.Paused(pause=Pause(reason="owner", message="Paused by the owner.")))
+            return "Paused: nothing new starts, and a running agent finishes. `harness resume` goes on."
+        case requests.Resume():
+            await parts.keys.look_again()
+            record(events.Resumed())
+            if state.pauses:
+                raise OwnerNeeded("\n".join(["Still paused.", *(pause.message for pause in state.pauses.values())]))
+            return "Resumed."
+        case requests.Refresh():
+            await parts.keys.look_again()
+            if request.key_stored and "bad_key" in state.pauses:
+                record(events.PauseLifted(reason="bad_key"))
+            return "Up to date."
+        case requests.Recover():
+            accepted = sum(feature.accepted for feature in _designed(state).features.values())
+            return f"The log holds {accepted} accepted features. Git holds no receipts, failed attempts or owner actions."
+        case requests.Retry(feature=key):
+            _known("feature", key, _designed(state).design.features)
+            if not state.features[key].budget.escalated:
+                raise HarnessError(f"{key} is {feature_state(state, key)}. Only an escalated feature needs a retry.")
+            record(events.FeatureRetried(feature=key, note=printable(request.note)))
+            return f"{key} gets one more attempt."
+        case requests.Merge():
+            return await _merge(parts, request.plan)
+        case requests.Done():
+            return await _done(parts, request)
+    raise InvalidInput(f"No such request: {request}")
+
+
+def _designed(state: State) -> State:
+    if not state.loaded:
+        raise InvalidInput(state.pauses["invalid_design"].message)
+    return state
+
+
+def _known(kind: str, key: str, known: Collection[str]) -> None:
+    if key not in known:
+        raise InvalidInput(f"The committed design has no {kind} {key}.{suggestion(key, known)}")
+
+
+def _raise_if_stuck(state: State, subject: str) -> None:
+    if error := state.stuck_on(subject):
+        raise HarnessError(f"{error}\nRepair that, and run `harness resume`.")
+
+
+async def _merge(parts: Parts, key: str) -> str:
+    state = _designed(parts.state)
+    _known("plan", key, state.design.plans)
+    plan = state.plans[key]
+    if plan.merged:
+        return f"{key} is already merged."
+    if pause := state.pauses.get("invalid_design"):
+        raise InvalidInput(pause.message)
+    if not state.built(key):
+        missing = listing(name for name in state.design.features_of(key) if not state.features[name].accepted)
+        raise OwnerNeeded(f"{key} isn't finished: it still lacks {missing}. See `harness status`.")
+    if not (plan.hold and plan.hold.reason == "rewritten"):
+        parts.journal.record(events.MergeRequested(plan=key))
+        await parts.journal.until(lambda: not (plan.merge_requested or plan.landing) or state.stuck_on(key))
+    if plan.merged:
+        await parts.journal.until(lambda: plan.verified or plan.hold or state.pauses or state.stuck_on(key))
+    _raise_if_stuck(state, key)
+    if plan.hold:
+        raise OwnerNeeded(f"{plan.hold.message}\nNext: {plan.hold.command}")
+    if not plan.merged:
+        raise OwnerNeeded(f"The design changed before {key} could be merged. See `harness status`.")
+    return f"Merged {key} into {state.branch} as {plan.merged[:12]}."
+
+
+async def _done(parts: Parts, request: requests.Done) -> str:
+    state, key = _designed(parts.state), request.action
+    _known("owner action", key, state.design.actions)
+    if key not in state.actions or state.actions[key].state == "refused":
+        parts.journal.record(events.ActionClaimed(action=key, note=printable(request.note)))
+    await parts.journal.until(
+        lambda: state.actions[key].state != "verifying" or state.stuck_on(key) or key not in state.design.actions
+    )
+    _raise_if_stuck(state, key)
+    if state.actions[key].state != "done":
+        raise HarnessError(f"{key} isn't done yet.\n{state.actions[key].message}")
+    return f"{key} is done."

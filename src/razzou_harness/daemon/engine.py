@@ -1,0 +1,106 @@
+"""Keeps the running tasks equal to what the core asks for."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from razzou_harness.core.commands import AwaitKeys, Command
+from razzou_harness.core.decide import decide, next_wake
+from razzou_harness.core.events import Event, StepFailed
+from razzou_harness.daemon.clock import Clock
+from razzou_harness.daemon.journal import Journal
+from razzou_harness.daemon.logs import report
+
+BACKOFF_SEC = (0.1, 0.4, 1.5, 4)  # then the owner is asked
+_NAP_SEC = 60  # sleeping stands still while the machine does, so the time of day is read again
+
+
+class Engine:
+    def __init__(
+        self,
+        journal: Journal,
+        clock: Clock,
+        perform: Callable[[Command], Awaitable[None]],
+        allowed: Callable[[Command], bool] = lambda _: True,
+    ) -> None:
+        self._journal, self._clock, self._perform, self._allowed = journal, clock, perform, allowed
+        self._wanted: dict[Command, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._alarm: tuple[float, asyncio.Task[None]] | None = None
+        self._deciding = False
+
+    async def __aenter__(self) -> "Engine":
+        self._journal.listeners.append(self._reconcile)
+        self._reconcile()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._journal.listeners.remove(self._reconcile)
+        self._wanted.clear()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def idle(self) -> bool:
+        """Nothing more can happen without the owner."""
+        pauses = self._journal.state.pauses.values()
+        lifts_by_itself = pauses and all(pause.until for pause in pauses)
+        return not lifts_by_itself and all(isinstance(command, AwaitKeys) for command in self._wanted)
+
+    def _reconcile(self, _: Event | None = None) -> None:
+        """Runs inside `record`, so a task whose command an event made void never takes another step."""
+        if self._deciding:
+            return
+        self._deciding = True
+        try:
+            while True:
+                steps = decide(self._journal.state, self._clock.now())
+                if not (event := next((step for step in steps if isinstance(step, Event)), None)):
+                    break
+                self._journal.record(event)
+        except Exception as error:
+            self._journal.fail(error)
+            steps = []
+        finally:
+            self._deciding = False
+        commands = [step for step in steps if isinstance(step, Command) and self._allowed(step)]
+        for command in self._wanted.keys() - commands:
+            if (task := self._wanted.pop(command)) is not asyncio.current_task():
+                task.cancel()
+        for command in commands:
+            if command not in self._wanted:
+                self._wanted[command] = self._spawn(self._carry_out(command))
+        self._set_alarm(next_wake(self._journal.state))
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _carry_out(self, command: Command) -> None:
+        problem = ""
+        for delay in (0, *BACKOFF_SEC):
+            if delay:
+                await self._clock.sleep(delay)
+            try:
+                await self._perform(command)
+                problem = "it made no progress"
+            except Exception as error:
+                problem = report(command.step, error)
+            if self._journal.failure or self._wanted.get(command) is not asyncio.current_task():
+                return
+        self._journal.record(StepFailed(step=command.step, message=problem))
+
+    def _set_alarm(self, moment: float | None) -> None:
+        if self._alarm and self._alarm[0] != moment:
+            self._alarm[1].cancel()
+            self._alarm = None
+        if moment and not self._alarm:
+            self._alarm = (moment, self._spawn(self._ring(moment)))
+
+    async def _ring(self, moment: float) -> None:
+        while (left := moment - self._clock.now()) > 0:
+            await self._clock.sleep(min(left, _NAP_SEC))
+        self._alarm = None
+        self._reconcile()

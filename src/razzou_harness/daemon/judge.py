@@ -1,0 +1,159 @@
+"""Builds the very commit that an attempt would land, and checks it under the base's rules."""
+
+import asyncio
+import textwrap
+from collections.abc import Sequence
+
+from razzou_harness.core import ledger
+from razzou_harness.core.checks import own_checks, standing_checks
+from razzou_harness.core.commands import Judge
+from razzou_harness.core.events import AttemptEnded, CandidateReady
+from razzou_harness.core.records import Candidate, Cause, Failure, Hold
+from razzou_harness.core.state import Attempt, State, plan_of
+from razzou_harness.daemon.checking import TRIPWIRE, Verdict, check_commit, describe, proof
+from razzou_harness.daemon.clock import iso
+from razzou_harness.daemon.parts import Parts
+from razzou_harness.daemon.transcript import Transcript
+from razzou_harness.design.plans import Check
+from razzou_harness.git.mirror import Difference, Made
+from razzou_harness.git.run import TooLarge
+from razzou_harness.protect.changes import Change, attempt_violations, needs_content
+from razzou_harness.text import listing, one_line, printable
+
+DEVELOPER = "Developer (harness) <developer@harness.invalid>"
+
+
+class _Refused(Exception):
+    def __init__(self, cause: Cause, message: str, verdict: Verdict | None = None) -> None:
+        self.cause, self.message, self.verdict = cause, message, verdict or Verdict((), ())
+
+
+async def judge(parts: Parts, command: Judge) -> None:
+    state, key = parts.state, command.subject
+    attempt, plan = state.attempts[key], plan_of(key)
+    parent, trunk = state.base(plan), state.plans[plan].trunk or state.trunk
+    checks = [*standing_checks(state, plan, key), *own_checks(state, key)]
+    gates = [
+        name
+        for name, action in state.actions.items()
+        if action.state == "done" and not action.in_ledger and _is_gate(state, name)
+    ]
+    transcript = Transcript(parts.project.attempt_folder(key, attempt.number))
+    try:
+        made = await _build(parts, attempt, parent, checks, gates)
+        transcript.note(f"Checking {made.commit[:12]} in a fresh sandbox:")
+        verdict, flaky = await _check(parts, attempt, made.commit, parent, checks, transcript)
+    except _Refused as refused:
+        transcript.note(refused.message)
+        failure = Failure(
+            cause=refused.cause,
+            message=refused.message,
+            results=tuple(refused.verdict.failed),
+            refusals=attempt.refusals + refused.verdict.refusals,
+        )
+        hold = None
+        if refused.cause == "branch_broken":
+            message = f"{refused.message} Commit a repair, or resume to try again.\n{describe(refused.verdict)}"
+            hold = Hold(reason="failing", message=message, command="harness resume")
+        parts.journal.record(AttemptEnded(feature=key, attempt=attempt.number, failure=failure, hold=hold))
+        return
+    candidate = Candidate(
+        kind="feature",
+        plan=plan,
+        feature=key,
+        old=command.head,
+        commit=made.commit,
+        tree=made.tree,
+        trunk=trunk,
+        epoch=command.epoch,
+        results=verdict.results,
+        flaky=flaky,
+        refusals=verdict.refusals,
+        gates=tuple(gates),
+        proof=proof(parts, made.tree, checks),
+    )
+    parts.journal.record(CandidateReady(candidate=candidate))
+
+
+def _is_gate(state: State, action: str) -> bool:
+    return action in state.design.actions and state.design.actions[action].kind == "gate"
+
+
+async def _build(parts: Parts, attempt: Attempt, parent: str, checks: Sequence[Check], gates: list[str]) -> Made:
+    mirror, now, design = parts.mirror, parts.clock.now(), parts.state.design
+    tree, (progress,) = await asyncio.gather(mirror.tree(attempt.work), mirror.read([f"{parent}:{ledger.FILE}"]))
+    if not await _changes(parts, attempt.base, tree) and not attempt.rebuild:
+        raise _Refused("no_change", "The Developer reported done, but changed nothing.")
+    if parent != attempt.base:
+        # Both sides are put right on the base, so that only the attempt's own change is carried over.
+        sides = [await mirror.commit(side, [attempt.base], "", now) for side in (await mirror.tree(parent), tree)]
+        tree, conflicts = await mirror.merge(sides[0].commit, sides[1].commit)
+        if conflicts:
+            raise _Refused("conflict", f"Its work conflicts with what landed meanwhile, in {listing(conflicts)}.")
+        await _changes(parts, parent, tree)  # a merge follows renames, perhaps onto a protected path
+    time = iso(now, "seconds")
+    lines = [ledger.gate_line(time, gate, design.actions[gate].title) for gate in gates]
+    lines.append(ledger.accepted_line(time, attempt.feature, attempt.number, attempt.summary))
+    files = {ledger.FILE: ledger.append(progress or b"", lines)}
+    return await mirror.commit(
+        tree, [parent], _message(parts.state, attempt, checks), now, author=DEVELOPER, files=files
+    )
+
+
+async def _changes(parts: Parts, old: str, new: str) -> dict[str, Difference]:
+    """Refuses any that touch what is protected."""
+    rules = parts.state.design.rules
+    try:
+        differences = await parts.mirror.differences(old, new)
+        wanted = [
+            side.id for path, sides in differences.items() if needs_content(rules, path) for side in sides if side
+        ]
+        contents = dict(zip(wanted, await parts.mirror.read(wanted), strict=True))
+    except TooLarge as error:
+        raise _Refused("error", f"Its change is too large to judge: {error}.") from None
+    changes = {
+        path: Change(
+            contents.get(before.id) if before else None,
+            contents.get(after.id) if after else None,
+            symlink=bool(after and after.mode == "120000"),
+        )
+        for path, (before, after) in differences.items()
+    }
+    if violations := attempt_violations(rules, changes, parts.sandboxes.registries.npm_hosts):
+        lines = [f"- {one_line(violation, 300)}" for violation in violations[:20]]
+        raise _Refused("protected_files", "\n".join(["It changed what is protected:", *lines]))
+    return differences
+
+
+def _message(state: State, attempt: Attempt, checks: Sequence[Check]) -> str:
+    feature = state.design.features[attempt.feature]
+    # Quoted, so that no line of the agent's can pass for a trailer.
+    summary = textwrap.fill(one_line(attempt.summary, 2000), 72, initial_indent="> ", subsequent_indent="> ")
+    trailers = f"Feature: {attempt.feature}\nAttempt: {attempt.number}\nChecks: {', '.join(c.id for c in checks)}\n"
+    subject = f"feat({attempt.feature}): {one_line(feature.title, 200)}"
+    return "\n\n".join(part for part in (subject, printable(feature.description).strip(), summary, trailers) if part)
+
+
+async def _check(
+    parts: Parts, attempt: Attempt, commit: str, parent: str, checks: Sequence[Check], transcript: Transcript
+) -> tuple[Verdict, tuple[str, ...]]:
+    """The passing run, and the checks that failed before it. An older check may be flaky, or broken by others."""
+    own = {check.id for check in own_checks(parts.state, attempt.feature)} | {TRIPWIRE}
+    flaky: tuple[str, ...] = ()
+    for _ in range(2):
+        verdict = await check_commit(parts, commit, checks, transcript)
+        failed = tuple(result.id for result in verdict.failed)
+        if not failed:
+            return verdict, flaky
+        if TRIPWIRE in failed:
+            raise _Refused("protected_files", verdict.failed[-1].output, verdict)
+        if own.intersection(failed):
+            raise _Refused("checks_failed", f"Checks failed: {listing(failed)}.", verdict)
+        transcript.note("Without the change, on its parent:" if flaky else "Only older checks failed. Once more:")
+        flaky = failed
+    before = await check_commit(parts, parent, [check for check in checks if check.id in flaky], transcript)
+    if {result.id for result in before.failed}.issuperset(flaky):
+        raise _Refused(
+            "branch_broken", f"{listing(flaky)} fails on {parent[:12]} too, without {attempt.feature}.", before
+        )
+    raise _Refused("checks_failed", f"It broke what passed before: {listing(flaky)}.", verdict)

@@ -1,0 +1,79 @@
+"""The one place where a branch moves, and only ever to a candidate."""
+
+from razzou_harness.core.commands import Land
+from razzou_harness.core.events import CandidateDropped, Event, FeatureAccepted, PlanMerged, PlanSynced
+from razzou_harness.core.records import Candidate, Hold, Receipt
+from razzou_harness.core.state import Attempt, State, branch_of
+from razzou_harness.daemon.parts import Parts
+from razzou_harness.daemon.transcript import Transcript
+from razzou_harness.forge.contract import InTheWay
+
+
+async def land(parts: Parts, command: Land) -> None:
+    state, candidate = parts.state, parts.state.plans[command.subject].landing
+    assert candidate
+    merging = candidate.kind == "merge"
+    branch = state.branch if merging else branch_of(candidate.plan)
+    async with parts.observer.lock:
+        try:
+            wanted = candidate.epoch == state.epoch
+            moved = wanted and await parts.forge.move(branch, candidate.old, candidate.commit)
+        except InTheWay as error:
+            again = f"harness merge {candidate.plan}" if merging else "harness resume"
+            hold = Hold(reason="in_the_way", message=f"{candidate.plan} has to wait. {error}", command=again)
+            parts.journal.record(CandidateDropped(plan=candidate.plan, hold=hold))
+            return
+        if not moved and not await _already_there(parts, branch, candidate):
+            parts.journal.record(CandidateDropped(plan=candidate.plan))
+            await parts.observer.look_locked()
+            return
+        if merging:
+            await parts.observer.look_locked()  # so that what starts next builds on the new trunk
+        if candidate.feature:
+            folder = parts.project.attempt_folder(candidate.feature, state.attempts[candidate.feature].number)
+            Transcript(folder).note(f"Landed on {branch} as {candidate.commit[:12]}.")
+        parts.journal.record(_landed(state, candidate))
+        if not moved:
+            await parts.observer.look_locked()  # the owner may have built on it since
+
+
+async def _already_there(parts: Parts, branch: str, candidate: Candidate) -> bool:
+    """A crash may have come between moving the branch and recording it."""
+    head = (await parts.forge.branches(branch)).get(branch)
+    if head is None:
+        return False
+    await parts.forge.fetch(head, branch)
+    return await parts.mirror.contains(head, candidate.commit)
+
+
+def _landed(state: State, candidate: Candidate) -> Event:
+    if candidate.feature:
+        return FeatureAccepted(
+            feature=candidate.feature, receipt=_receipt(state.attempts[candidate.feature], candidate)
+        )
+    if candidate.kind == "merge":
+        return PlanMerged(plan=candidate.plan, commit=candidate.commit)
+    return PlanSynced(plan=candidate.plan, commit=candidate.commit, trunk=candidate.trunk, epoch=candidate.epoch)
+
+
+def _receipt(attempt: Attempt, candidate: Candidate) -> Receipt:
+    assert attempt.reviewer
+    return Receipt(
+        feature=attempt.feature,
+        attempt=attempt.number,
+        commit=candidate.commit,
+        tree=candidate.tree,
+        summary=attempt.summary,
+        checks=candidate.results,
+        failed_before=attempt.failed_before,
+        rebuild=attempt.rebuild,
+        flaky=candidate.flaky,
+        reviewer=attempt.reviewer,
+        agent=attempt.agent,
+        model=attempt.usage.model,
+        cost_usd=attempt.usage.cost_usd,
+        input_tokens=attempt.usage.input_tokens,
+        output_tokens=attempt.usage.output_tokens,
+        policy_digest=attempt.policy_digest,
+        refusals=attempt.refusals + candidate.refusals,
+    )

@@ -1,0 +1,26 @@
+"""Which function carries out which command."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from razzou_harness.core import commands
+from razzou_harness.daemon import collect, develop, judge, land, plans, prepare
+from razzou_harness.daemon.parts import Parts
+
+_TASKS: dict[type[commands.Command], Callable[[Parts, Any], Awaitable[None]]] = {
+    commands.Prepare: prepare.prepare,
+    commands.Develop: develop.develop,
+    commands.Collect: collect.collect,
+    commands.Judge: judge.judge,
+    commands.Land: land.land,
+    commands.Sync: plans.sync,
+    commands.Validate: plans.validate,
+    commands.Merge: plans.merge,
+    commands.VerifyPlan: plans.verify_plan,
+    commands.VerifyAction: plans.verify_action,
+    commands.AwaitKeys: lambda parts, _: parts.keys.watch(),
+}
+
+
+async def perform(parts: Parts, command: commands.Command) -> None:
+    await _TASKS[type(command)](parts, command)

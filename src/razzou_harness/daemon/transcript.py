@@ -1,0 +1,46 @@
+"""An attempt's story for `harness logs`: the harness's steps and the agent's, one JSON object a line."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from razzou_harness.agents.contract import Entry
+from razzou_harness.core.records import CheckResult
+
+MOST_AGENT_ENTRIES = 100_000
+
+
+class Transcript:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self._file = folder / "transcript.jsonl"
+        self._seen = self._written = 0
+
+    def note(self, text: str) -> None:
+        self._write([("harness", text)])
+
+    def check(self, result: CheckResult) -> None:
+        verdict = "passed" if result.passed else "timed out" if result.timed_out else f"failed with exit {result.exit}"
+        self._write([("check", f"{result.id} {verdict} ({result.duration_ms} ms)\n{result.output}".strip())])
+
+    def rewind(self) -> None:
+        """The agent's stream is about to be read from its start: what is here already won't be written again."""
+        self._seen = self._written = 0
+        if self._file.exists():
+            with self._file.open("r+b") as file:
+                end = 0
+                for line in file:
+                    if line.endswith(b"\n"):
+                        end += len(line)
+                        self._written += not line.startswith((b'{"kind": "harness"', b'{"kind": "check"'))
+                file.truncate(end)
+
+    def agent(self, entries: list[Entry]) -> None:
+        new = entries[max(self._written - self._seen, 0) : max(MOST_AGENT_ENTRIES - self._seen, 0)]
+        self._seen += len(entries)
+        self._write((entry.kind, entry.text) for entry in new)
+
+    def _write(self, entries: Iterable[tuple[str, str]]) -> None:
+        with self._file.open("a") as file:
+            file.writelines(json.dumps({"kind": kind, "text": text}) + "\n" for kind, text in entries)

@@ -1,0 +1,85 @@
+"""`harness init`: adds what is missing, and changes nothing that is there."""
+
+import json
+from pathlib import Path
+
+from razzou_harness import __version__
+from razzou_harness.api.project import CONFIG, Project
+from razzou_harness.design.config import default_project_name
+from razzou_harness.design.schemas import json_schemas
+from razzou_harness.errors import InvalidInput
+
+_INIT_SH = """#!/usr/bin/env bash
+# Runs ahead of the checks in every new sandbox, from the repository's root. Install what they need, for example:
+#   python3 -m venv .venv && .venv/bin/pip install -e . pytest
+#   npm ci
+set -euo pipefail
+"""
+_EXAMPLE = {
+    "$schema": "../../../../.harness/schemas/plan.schema.json",
+    "id": "P1",
+    "module": "app",
+    "title": "Greetings",
+    "goal": "The project can greet people.",
+    "features": [
+        {
+            "id": "F01",
+            "title": "Greet by name",
+            "description": "Add hello.sh, which greets the name that it is given.",
+            "expected": "`sh hello.sh Ada` prints `Hello, Ada`.",
+            "checks": [{"id": "greets", "phase": "pre-merge", "run": "sh hello.sh Ada | grep -x 'Hello, Ada'"}],
+        }
+    ],
+}
+NEXT_STEPS = f"""Next:
+  1. Write a plan. Each feature needs a check that fails until it is built. As harness/modules/app/plans/P1.json:
+{json.dumps(_EXAMPLE, indent=2)}
+  2. Make init.sh install what the checks need.
+  3. harness validate, and commit: the design is read from your trunk.
+  4. harness keys set api.anthropic.com
+  5. harness up"""
+
+
+def init(root: Path) -> list[str]:
+    """The files that it wrote."""
+    if not (root / ".git").exists():
+        raise InvalidInput(f"{root} is not the top of a git repository. Go there, or run `git init` first.")
+    config = {
+        "$schema": "../.harness/schemas/config.schema.json",
+        "harnessVersion": __version__,
+        "project": {"name": default_project_name(root.name)},
+        "roles": {"architect": {"agent": "none"}, "manager": {"agent": "none"}, "developer": {"agent": "claude-code"}},
+        "network": {"bundles": ["all"], "extraHosts": [], "apis": []},
+        "checks": [],
+    }
+    files = {
+        CONFIG: json.dumps(config, indent=2) + "\n",
+        "init.sh": _INIT_SH,
+        "ARCHITECTURE.md": "# Architecture\n\nDecisions that every feature must follow. Developers read this first.\n",
+    }
+    if not any(path.name.lower().startswith("readme") for path in root.iterdir()):
+        files["README.md"] = f"# {root.name}\n"
+    written = []
+    for name, text in files.items():
+        if not (path := root / name).exists() and not path.is_symlink():
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8", errors="replace")
+            written.append(name)
+    if "init.sh" in written:
+        (root / "init.sh").chmod(0o755)
+    if _ignore(root / ".gitignore"):
+        written.append(".gitignore")
+    schemas = Project(root).make_folder() / "schemas"
+    schemas.mkdir(exist_ok=True)
+    for name, schema in json_schemas().items():
+        (schemas / f"{name}.schema.json").write_text(json.dumps(schema, indent=2) + "\n")
+    return written
+
+
+def _ignore(file: Path) -> bool:
+    old = file.read_bytes() if file.exists() else b""
+    if any(line.strip().strip(b"/") == b".harness" for line in old.splitlines()):
+        return False
+    with file.open("ab") as output:
+        output.write((b"\n" if old and not old.endswith(b"\n") else b"") + b".harness/\n")
+    return True

@@ -1,0 +1,1 @@
+"""Each role's prompt, task and report."""
