@@ -66,13 +66,14 @@ def discover_registries(cache_dir: Path) -> Registries:
     settings = _ask_npm(npm) if npm else {}
     defaults = _ask_npm(npm, defaults=True) if npm and settings else {}
     scoped = [url for name, url in (settings or {}).items() if re.fullmatch("@.+:registry", name)]
-    own = _clean([(settings or {}).get("registry")])
+    default = (defaults or {}).get("registry")
+    own = _clean([(settings or {}).get("registry"), default])[:1]  # npm withholds a URL that has a password
     registries = Registries(
         pip_index=next(iter(_clean([pip_settings.get("index-url")])), None),
         pip_extra_indexes=_clean(pip_settings.get("extra-index-url", "").split()),
         pip_defaults=_clean(_pip_defaults()),
         npm_registry=next(iter(own), None),
-        npm_others=tuple(url for url in _clean([*scoped, (defaults or {}).get("registry")]) if url not in own),
+        npm_others=tuple(url for url in _clean([*scoped, default]) if url not in own),
     )
     if settings is not None and defaults is not None:  # a failure may pass, so it isn't remembered
         files = [str(settings[name]) for name in ("userconfig", "globalconfig") if name in settings]
