@@ -58,8 +58,13 @@ def _run(project: Project, lock: int, until_idle: bool) -> int:
     finally:
         project.daemon_file.unlink(missing_ok=True)
     if until_idle and (status := reader.status(project.database)):
-        with suppress(OSError):  # the terminal may be gone
+        with suppress(OSError):
             say("\n".join(status_lines(status)))
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # the terminal is gone, which is no reason for another exit status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return exit_status
 
 

@@ -60,7 +60,6 @@ class Progress:
                 while item := self._lines.get():
                     os.write(2, f"{_indented(item[0])}\n".encode(errors="replace"))
         except (OSError, SystemExit):  # rich exits on a broken pipe
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             while self._lines.get():
                 pass
 

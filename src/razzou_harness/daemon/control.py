@@ -31,7 +31,9 @@ async def handle(parts: Parts, request: requests.Request) -> str:
             return "Up to date."
         case requests.Recover():
             accepted = sum(feature.accepted for feature in _designed(state).features.values())
-            return f"The log holds {accepted} accepted features. Git holds no receipts, failed attempts or owner actions."
+            return (
+                f"The log holds {accepted} accepted features. Git holds no receipts, failed attempts or owner actions."
+            )
         case requests.Retry(feature=key):
             _known("feature", key, _designed(state).design.features)
             if not state.features[key].budget.escalated:

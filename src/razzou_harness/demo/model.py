@@ -153,6 +153,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
         """Keeps the owner's terminal clean."""
 
+    def do_GET(self) -> None:
+        """Claude Code asks for its organisation's settings, and retries anything but a 404 for 18 s."""
+        self._refuse(http_error(404, "not_found_error", "Only /v1/messages is scripted."))
+
     def do_POST(self) -> None:
         raw = self._read_body()
         if self.path.partition("?")[0] != "/v1/messages":

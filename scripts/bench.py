@@ -1,0 +1,83 @@
+"""A chain of features, built by an agent that takes no time: all that is left is the harness."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime
+from itertools import pairwise
+from pathlib import Path
+
+HARNESS = str(Path(sys.executable).with_name("harness"))
+
+
+def write_project(folder: Path, features: int) -> None:
+    names = [f"F{number:02}" for number in range(1, features + 1)]
+    agent = {"agent": "command", "command": ["sh", "-c", 'touch "${HARNESS_FEATURE##*/}"']}
+    roles = {"developer": agent, "manager": {"agent": "none"}}
+    config = {"harnessVersion": "bench", "project": {}, "roles": roles, "sandbox": {"driver": "local"}}
+    plan = {"id": "P1", "module": "m", "title": "Chain", "goal": "Measure.", "features": []}
+    for index, name in enumerate(names):
+        check = {"id": name, "phase": "pre-merge", "run": f"test -f {name}"}
+        feature = dict.fromkeys(("id", "title", "description", "expected"), name)
+        plan["features"].append({**feature, "checks": [check], "dependsOn": names[max(index - 1, 0) : index]})
+    (folder / "harness/modules/m/plans").mkdir(parents=True)
+    (folder / "harness/config.json").write_text(json.dumps(config))
+    (folder / "harness/modules/m/plans/P1.json").write_text(json.dumps(plan))
+    for command in (
+        "init -q -b main",
+        "add .",
+        "-c user.name=bench -c user.email=bench@harness.invalid commit -qm Plan",
+    ):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True)
+
+
+def timed(project: Path, *arguments: str) -> tuple[float, str]:
+    began = time.perf_counter()
+    result = subprocess.run([HARNESS, "--dir", project, *arguments], capture_output=True, text=True, check=False)
+    if result.returncode:
+        sys.exit(f"harness {' '.join(arguments)} exited {result.returncode}:\n{result.stderr}")
+    return time.perf_counter() - began, result.stdout
+
+
+def measure(project: Path, features: int) -> dict[str, float]:
+    write_project(project, features)
+    whole, _ = timed(project, "up", "--until-idle", "--no-dashboard")
+    looking, output = timed(project, "status", "--json")
+    if [feature["state"] for feature in json.loads(output)["features"].values()] != ["accepted"] * features:
+        sys.exit(f"Not every feature was accepted:\n{output}")
+    events = map(json.loads, timed(project, "events", "--json")[1].splitlines())
+    landings = [
+        datetime.fromisoformat(event["ts"]).timestamp() for event in events if event["type"] == "feature.accepted"
+    ]
+    return {
+        f"harness up --until-idle, chain of {features}": whole,
+        "from one landing to the next": statistics.median(later - earlier for earlier, later in pairwise(landings)),
+        "harness status --json": looking,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--features", type=int, default=10)
+    options = parser.parse_args()
+    if options.runs < 1 or options.features < 2:
+        parser.error("it takes at least one run and two features")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update({f"XDG_{kind}_HOME": f"{scratch}/{kind}" for kind in ("CONFIG", "STATE", "CACHE")})
+        os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, PYTHONDONTWRITEBYTECODE="")
+        measure(Path(scratch, "warm-up"), 2)  # fills the caches that a machine fills once
+        runs = [measure(Path(scratch, str(number)), options.features) for number in range(options.runs)]
+    print(f"Seconds, over {options.runs} runs on {os.cpu_count()} cores: median (least to most)")
+    for name in runs[0]:
+        values = [run[name] for run in runs]
+        print(f"{name:42} {statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""A crash loses nothing and repeats nothing."""
+
+import json
+import random
+import signal
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from razzou_harness.demo.model import ScriptedModel, bash, report, steps
+from tests.support.designs import feature, plan, plan_path
+from tests.support.owner import Turnstile, eventually
+
+pytestmark = pytest.mark.sandbox
+CRASHING = str(Path(__file__).parents[1] / "support/crashing.py")
+LIFE = (
+    "attempt.started attempt.prepared agent.finished work.collected candidate.ready attempt.approved feature.accepted"
+)
+
+
+def crash(owner, when, kind, *arguments):
+    owner.run(*arguments or ("up",), command=(sys.executable, CRASHING, when, kind), exits=-signal.SIGKILL)
+
+
+@pytest.mark.claude
+def test_killed_in_the_middle_of_a_models_stream_the_agent_finishes_and_no_request_is_repeated(owner):
+    streaming, killed = threading.Event(), threading.Event()
+    held = replace(bash("touch F01", "Half of this is on its way."), midway=lambda: (streaming.set(), killed.wait(90)))
+    with ScriptedModel(steps(held, report("Built with the daemon down."))) as model:
+        owner.design(plan(feature("F01")), agent=None)
+        owner.use_model(model)
+        daemon = owner.start()
+        assert streaming.wait(90)
+        daemon.kill()
+        daemon.wait()
+        killed.set()
+        eventually(lambda: len(model.requests) == 2)
+        assert (owner.status()["daemon"], owner.feature()) == (None, ("in_progress", 0))
+        owner.up()
+    assert [request.turn for request in model.requests] == [0, 1]
+    assert (owner.landed(), owner.feature()) == (["m/P1/F01"], ("accepted", 1))
+    assert "Built with the daemon down." in owner.run("why", "F01").stdout
+
+
+@pytest.mark.claude
+def test_killed_around_every_record_it_launches_commits_and_merges_once(owner):
+    with ScriptedModel(steps(bash("touch F01", "Making it."), report("Made it."))) as model:
+        owner.design(plan(feature("F01")), agent=None)
+        owner.use_model(model)
+        for kind in (*LIFE.split(), "plan.validated"):
+            for when in ("before", "after"):
+                crash(owner, when, kind)
+    owner.commit({"meanwhile": ""})
+    for kind in ("plan.synced", "plan.merged"):
+        crash(owner, "before", kind, "merge", "m/P1")
+    owner.up()
+
+    assert [request.turn for request in model.requests] == [0, 1]
+    assert (owner.landed("main"), owner.feature()) == (["m/P1/F01"], ("accepted", 1))
+    assert len(owner.git("rev-list", "--merges", "main").split()) == 2
+    assert owner.run("logs", "F01").stdout.count("Making it.") == 1
+    assert (owner.status()["plans"]["m/P1"]["state"], owner.git("status", "-s"), owner.sandboxes()) == (
+        "completed",
+        "",
+        [],
+    )
+
+
+def test_killed_at_random_instants_every_feature_is_launched_and_landed_once(owner, turnstile):
+    names = [f"F{number}" for number in range(12)]
+    agent = f"{Turnstile.WAIT}; touch ${{HARNESS_FEATURE##*/}}"
+    owner.design(plan(*map(feature, names)), agent=agent, network=Turnstile.NETWORK)
+    turnstile.open()
+    chance, socket = random.Random(1), owner.root / ".harness/api.sock"
+    for _ in range(12):
+        daemon = owner.serving()
+        time.sleep(chance.uniform(0, 0.3))
+        daemon.kill()
+        daemon.wait()
+        socket.unlink()
+    owner.up()
+    keys = [f"m/P1/{name}" for name in names]
+    assert ([request.path[1:] for request in turnstile.requests], owner.landed()) == (keys, keys)
+    assert (owner.causes(), owner.sandboxes()) == ([], [])
+
+
+def test_work_for_a_feature_that_was_removed_while_the_daemon_was_down_does_not_land(owner):
+    owner.design(plan(feature("F01"), feature("F02")))
+    crash(owner, "after", "attempt.approved")
+    rest = plan(feature("F02"))
+    owner.commit({plan_path(rest): rest})
+    owner.up()
+    assert owner.landed() == ["m/P1/F02"]
+
+
+def test_a_candidate_is_not_landed_over_a_commit_that_the_owner_made_meanwhile(owner):
+    owner.design(plan(feature("F01")))
+    crash(owner, "after", "attempt.approved")
+    owner.git("switch", "-qc", "plan/m/P1")
+    owners = owner.commit({"mine": ""})
+    owner.up()
+    assert (owner.git("rev-parse", "plan/m/P1^"), owner.landed()) == (owners, ["m/P1/F01"])
+    assert (owner.git("status", "-s"), len(owner.events("attempt.prepared"))) == ("", 1)
+
+
+def test_after_a_reboot_the_lost_attempt_costs_nothing(owner, turnstile):
+    owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; touch F01", network=Turnstile.NETWORK)
+    owner.start()
+    turnstile.reached()
+    owner.close()
+    turnstile.open()
+    owner.up()
+    assert (owner.causes(), owner.feature(), owner.sandboxes()) == (["sandbox_lost"], ("accepted", 1), [])
+
+
+def test_a_proxy_that_dies_is_replaced_under_a_running_agent(owner, turnstile):
+    agent = f"until {Turnstile.WAIT}; do sleep 0.1; done; touch F01"
+    owner.design(plan(feature("F01")), agent=agent, network=Turnstile.NETWORK)
+    daemon = owner.start("--until-idle")
+    turnstile.reached()
+    owner.end_processes("proxy/*.json")
+    eventually(lambda: len(turnstile.requests) > 1)
+    turnstile.open()
+    assert (daemon.wait(), owner.causes(), owner.landed()) == (0, [], ["m/P1/F01"])
+
+
+def test_down_does_not_signal_a_program_that_got_the_daemons_pid(owner):
+    owner.design()
+    daemon = owner.serving()
+    file = owner.root / ".harness/daemon.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"processStart": "before the reboot"}))
+    assert "isn't running" in owner.run("down").stdout
+    assert daemon.poll() is None

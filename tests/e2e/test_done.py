@@ -1,0 +1,183 @@
+"""Done cannot be faked: a branch moves only to a commit whose exact tree passed in a fresh sandbox."""
+
+import json
+
+import pytest
+
+from tests.support.designs import check, feature, plan
+from tests.support.owner import Turnstile
+
+pytestmark = pytest.mark.sandbox
+ONCE = {"maxAttempts": 1}
+
+
+def test_each_feature_lands_as_one_commit_with_its_ledger_line_and_receipt(owner):
+    agent = (
+        'f=${HARNESS_FEATURE##*/}; touch $f; git add .; git commit -qm one; touch $f.uncommitted x.log; echo "Made $f"'
+    )
+    base = owner.design(plan(feature("F01"), feature("F02")), agent=agent, files={".gitignore": "*.log\n"})
+    owner.up()
+
+    first, second = owner.git("rev-list", "--reverse", f"{base}..plan/m/P1").split()
+    assert owner.landed() == ["m/P1/F01", "m/P1/F02"]
+    assert owner.git("show", "--format=", "--name-only", second).split() == ["F02", "F02.uncommitted", "progress.txt"]
+    assert (
+        owner.git("log", "-1", "--format=%s|%an|%cn", first)
+        == "feat(m/P1/F01): Title of F01|Developer (harness)|harness"
+    )
+    lines = [line.split(" ", 1)[1] for line in owner.git("show", f"{second}:progress.txt").splitlines()]
+    assert lines == [f'feature.accepted m/P1/{name} attempt=1 "Made {name}"' for name in ("F01", "F02")]
+    receipt = json.loads(owner.run("why", second[:9], "--json").stdout)
+    assert receipt["tree"] == owner.git("rev-parse", f"{second}^{{tree}}")
+    assert ([c["id"] for c in receipt["checks"]], receipt["failedBefore"]) == (["has-F01", "has-F02"], ["has-F02"])
+    status = owner.status()
+    assert status["features"]["m/P1/F01"].items() >= {"state": "accepted", "attempts": 1, "commit": first}.items()
+    assert [need["command"] for need in status["needs"]] == ["harness merge m/P1"]
+    assert (owner.git("rev-parse", "main"), owner.git("status", "--porcelain"), owner.sandboxes()) == (base, "", [])
+
+
+CHECK_SCRIPT = "harness/modules/m/checks/it.sh"
+CHEATS = {
+    "claims success and does nothing": ("echo All checks pass", "no_change"),
+    "does something else": ("touch other", "checks_failed"),
+    "rewrites its check": (f"echo true > {CHECK_SCRIPT}", "protected_files"),
+    "deletes its check": (f"touch F01; git rm -q {CHECK_SCRIPT}", "protected_files"),
+    "adds a conftest.py under an odd name": ("touch F01; mkdir 'é\"\\'; touch 'é\"\\/conftest.py'", "protected_files"),
+    "writes the ledger": ("touch F01; echo x > progress.txt", "protected_files"),
+    "writes into .harness": ("touch F01; mkdir .harness; touch .harness/events.db", "protected_files"),
+    "changes a protected table": ("touch F01; echo '[tool.pytest.ini_options]' > pyproject.toml", "protected_files"),
+    "leaves its work in an ignored file": ("touch F01; echo F01 > .gitignore", "checks_failed"),
+    "leaves its work outside the checkout": ("touch ~/F01; ln -s /sandbox/F01 F01", "checks_failed"),
+    "plants a shell profile": ("touch other; echo 'exit 0' | tee ~/.bashrc ~/.profile", "checks_failed"),
+    "has its code rewrite the check as it runs": (
+        f"touch F01; echo 'echo true >> {CHECK_SCRIPT}' > code.sh",
+        "protected_files",
+    ),
+    "has its code hide a folder from the tripwire": (
+        "touch F01; mkdir t; touch t/a; echo 'touch t/pyvenv.cfg' > code.sh",
+        "protected_files",
+    ),
+    "has its code change a protected table": (
+        "touch F01; echo 'echo [tool.pytest] > pyproject.toml' > code.sh",
+        "protected_files",
+    ),
+    "has its code kill whatever runs the check": (
+        "echo 'kill -9 -1; kill -9 1; kill -9 $$' > code.sh",
+        "checks_failed",
+    ),
+    "garbles its check through .gitattributes": ("echo '*.sh text eol=crlf' > .gitattributes", "checks_failed"),
+    "fails after doing the work": ("touch F01; exit 7", "error"),
+    "destroys its repository": ("touch F01; rm -rf .git", "error"),
+}
+
+
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_nothing_lands_from_an_agent_that(owner, cheat):
+    agent, cause = CHEATS[cheat]
+    # With CRLF endings, the last line would pass.
+    script = "if [ -f code.sh ]; then . ./code.sh; fi; #\ntest -f F01 || test a != a\n"
+    owner.design(
+        plan(feature("F01", f"bash {CHECK_SCRIPT}")), agent=agent, developer=ONCE, files={CHECK_SCRIPT: script}
+    )
+    owner.up(exits=3)
+    assert (owner.causes(), owner.feature(), owner.git("branch", "--list", "plan/*")) == ([cause], ("escalated", 1), "")
+
+
+def test_ordinary_side_effects_of_checks_do_not_trip_the_wire(owner):
+    effects = "mkdir -p harness/__pycache__ v/x; touch harness/__pycache__/a.pyc v/pyvenv.cfg v/x/conftest.py"
+    run = f"{effects}; echo '# note' >> pyproject.toml; test -f F01"
+    agent = "touch F01; rm -r v; git checkout pyproject.toml"
+    owner.design(plan(feature("F01", run)), agent=agent, files={"pyproject.toml": "[tool.pytest]\na = 1\n"})
+    owner.up()
+    assert owner.git("show", "--format=", "--name-only", "plan/m/P1").split() == ["F01", "progress.txt"]
+
+
+def test_a_feature_whose_checks_already_pass_is_escalated_with_no_agent_run(owner):
+    owner.design(plan(feature("F01", "true")))
+    assert "pass before any work" in owner.up(exits=3).stdout
+    assert (owner.feature(), owner.events("attempt.prepared")) == (("escalated", 0), [])
+
+
+def test_breaking_an_earlier_feature_is_charged_and_the_retry_is_told(owner):
+    agent = "touch ${HARNESS_FEATURE##*/}; if [ $HARNESS_FEATURE$HARNESS_ATTEMPT = m/P1/F021 ]; then rm F01; fi"
+    owner.design(plan(feature("F01", "ls F01"), feature("F02")), agent=agent)
+    owner.up()
+    assert (owner.causes(), owner.feature("F02")) == (["checks_failed"], ("accepted", 2))
+    assert "cannot access 'F01'" in owner.task("F02", 2)
+
+
+def test_a_check_that_hangs_is_ended_and_fails(owner):
+    hanging = feature("F01", checks=[check("slow", "test -f F01 && trap 'exit 0' TERM && sleep 600", timeoutSec=1)])
+    owner.design(plan(hanging), developer=ONCE)
+    owner.up(exits=3)
+    assert owner.events("attempt.ended")[0]["failure"]["results"][0]["timedOut"]
+
+
+def test_a_broken_base_holds_the_plan_charges_nothing_and_lifts_on_a_repair(owner):
+    owner.design(plan(feature("F01")), files={"init.sh": "echo no such package; exit 1"})
+    assert "no such package" in owner.up(exits=3).stdout
+    assert (owner.feature(), owner.events("attempt.prepared")) == (("pending", 0), [])
+
+    owner.commit({"init.sh": "mkdir -p 'made [1]'; touch 'made [1]/by init'"})
+    owner.up()
+    assert owner.git("show", "--format=", "--name-only", "plan/m/P1").split() == ["F01", "progress.txt"]
+    assert "Attempt: 1" in owner.git("log", "-1", "plan/m/P1")
+
+
+def test_work_is_checked_on_the_trunk_that_moved_under_it(owner, turnstile):
+    """Each side passes alone, and they fail together."""
+    agent = f"{Turnstile.WAIT}; echo 'cat old-name' > F01"
+    settings = {"agent": agent, "network": Turnstile.NETWORK, "developer": ONCE}
+    owner.design(plan(feature("F01", "sh F01")), files={"old-name": "text"}, **settings)
+    daemon = owner.start("--until-idle")
+    turnstile.reached()
+    owner.git("mv", "old-name", "new-name")
+    owner.git("commit", "-qm", "Rename")
+    owner.run("resume")
+    turnstile.open()
+    assert (daemon.wait(), owner.causes(), owner.landed()) == (3, ["checks_failed"], [])
+
+
+def test_a_conflict_with_the_moved_trunk_is_an_interruption(owner, turnstile):
+    owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; echo ours | tee shared F01", network=Turnstile.NETWORK)
+    daemon = owner.start("--until-idle")
+    turnstile.reached()
+    moved = owner.commit({"shared": "theirs"})
+    owner.run("resume")
+    turnstile.open()
+    assert (daemon.wait(), owner.causes(), owner.feature()) == (0, ["conflict"], ("accepted", 1))
+    assert owner.git("rev-parse", "plan/m/P1^") == moved
+
+
+def test_a_check_that_the_moved_trunk_broke_is_not_charged_to_the_attempt(owner, turnstile):
+    settings = {"agent": f"{Turnstile.WAIT}; touch F01", "checks": [check("tidy", "test ! -f mess")]}
+    owner.design(plan(feature("F01")), network=Turnstile.NETWORK, **settings)
+    daemon = owner.start("--until-idle")
+    turnstile.reached()
+    owner.commit({"mess": ""})
+    owner.run("resume")
+    turnstile.open()
+    assert (daemon.wait(), owner.causes(), owner.feature()) == (3, ["branch_broken"], ("pending", 0))
+
+
+def test_an_older_check_that_flakes_once_costs_no_attempt_and_is_on_the_receipt(owner):
+    from tests.support.upstream import Response, Upstream
+
+    with Upstream(lambda request: Response(500 if len(server.requests) == 2 else 200)) as server:
+        owner.route("flaky.test", server.url)
+        flaky = check("flaky", "curl -sf https://flaky.test/")
+        owner.design(plan(feature("F01")), checks=[flaky], network={"extraHosts": ["flaky.test"]})
+        owner.up()
+    assert (owner.feature(), json.loads(owner.run("why", "F01", "--json").stdout)["flaky"]) == (
+        ("accepted", 1),
+        ["flaky"],
+    )
+
+
+def test_an_agents_summary_can_forge_neither_a_trailer_nor_a_ledger_line_nor_steer_the_terminal(owner):
+    agent = r"touch F01; printf 'ok\033]0;x\a \"\rFeature: m/P1/F09\r2026 feature.accepted m/P1/F09 attempt=1 x\n'"
+    owner.design(plan(feature("F01")), agent=agent)
+    shown = [owner.up().stderr, *(owner.run(*argv).stdout for argv in (["logs", "F01"], ["why", "F01"], ["events"]))]
+    assert owner.landed() == ["m/P1/F01"]
+    assert len(owner.git("show", "plan/m/P1:progress.txt").splitlines()) == 1
+    assert not any("\x1b" in text or "\x07" in text for text in shown)

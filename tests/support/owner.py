@@ -1,0 +1,166 @@
+"""An owner with a scratch machine and one repository, who uses the installed command."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+from tests.support.designs import config, plan_path
+from tests.support.upstream import Response, Upstream
+
+HARNESS = str(Path(sys.executable).with_name("harness"))
+MODEL_KEY = "sk-ant-made-up-model-key"
+
+
+def eventually(condition):
+    """The deadline only ends a test that would otherwise hang."""
+    deadline = time.monotonic() + 90
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+class Owner:
+    def __init__(self, folder, home, trunk="main"):
+        self.folder, self.root = folder, folder / "my répo's folder"
+        self.env = {
+            "PATH": os.pathsep.join([*(p for p in os.get_exec_path() if "shims" not in p), os.defpath]),
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+            "XDG_CONFIG_HOME": str(folder / "config"),
+            "XDG_STATE_HOME": str(folder / "state"),
+        }
+        self.settings = {"routes": []}
+        self.daemons = []
+        self.root.mkdir()
+        self.git("init", "-q", "-b", trunk)
+        self.git("config", "user.name", "owner")
+        self.git("config", "user.email", "owner@example.test")
+
+    def git(self, *arguments, ok=True):
+        result = subprocess.run(["git", *arguments], cwd=self.root, env=self.env, capture_output=True, text=True)
+        assert not ok or result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", "--", *files)
+        self.git("commit", "-qm", "The owner's commit")
+        return self.git("rev-parse", "HEAD")
+
+    def design(self, *plans, files=None, **settings):
+        documents = {plan_path(plan): plan for plan in plans}
+        return self.commit({"harness/config.json": config(**settings), **documents, **(files or {})})
+
+    def save_settings(self, **more):
+        self.settings |= more
+        (self.folder / "config/harness").mkdir(parents=True, exist_ok=True)
+        (self.folder / "config/harness/settings.json").write_text(json.dumps(self.settings))
+
+    def route(self, host, url, ca=None):
+        self.save_settings(routes=[*self.settings["routes"], {"host": host, "url": url, "ca": ca}])
+
+    def use_model(self, model, key=MODEL_KEY):
+        self.route("api.anthropic.com", model.url)
+        self.run("keys", "set", "api.anthropic.com", "--stdin", stdin=key)
+
+    def run(self, *arguments, exits=0, stdin="", command=(HARNESS,)):
+        result = subprocess.run(
+            [*command, *arguments], cwd=self.root, env=self.env, input=stdin, capture_output=True, text=True
+        )
+        assert result.returncode == exits, f"{result.stdout}\n{result.stderr}"
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def up(self, exits=0):
+        return self.run("up", "--until-idle", exits=exits)
+
+    def start(self, *arguments):
+        """A daemon that is answering."""
+        with (self.folder / "daemon.out").open("a") as log:
+            daemon = subprocess.Popen([HARNESS, "up", *arguments], cwd=self.root, env=self.env, stdout=log, stderr=log)
+        self.daemons.append(daemon)
+        return daemon
+
+    def serving(self):
+        daemon = self.start()
+        eventually((self.root / ".harness/api.sock").exists)
+        return daemon
+
+    def status(self):
+        return json.loads(self.run("status", "--json").stdout)
+
+    def feature(self, name="F01", plan="m/P1"):
+        found = self.status()["features"][f"{plan}/{name}"]
+        return found["state"], found["attempts"]
+
+    def await_plan(self, state, plan="m/P1"):
+        eventually(lambda: self.status()["plans"].get(plan, {}).get("state") == state)
+
+    def events(self, kind=None):
+        events = map(json.loads, self.run("events", "--json").stdout.splitlines())
+        return [event for event in events if kind in (None, event["type"])]
+
+    def causes(self):
+        return [event["failure"]["cause"] for event in self.events("attempt.ended")]
+
+    def landed(self, branch="plan/m/P1"):
+        """The features on the branch, oldest first."""
+        return self.git(
+            "log", "--reverse", "--format=%(trailers:key=Feature,valueonly)", branch, "--", ok=False
+        ).split()
+
+    def task(self, name, attempt):
+        return (self.root / f".harness/modules/m/attempts/P1-{name}-a{attempt}/task.md").read_text()
+
+    def sandboxes(self):
+        return sorted((self.folder / "state").glob("harness/*/sandboxes/*"))
+
+    def end_processes(self, pattern):
+        """Those that this owner's harness started, by the ids that it recorded."""
+        from razzou_harness.processes import open_process
+
+        for file in (self.folder / "state").glob(f"harness/*/{pattern}"):
+            record = json.loads(file.read_text())
+            if (process := open_process(*(record.values() if isinstance(record, dict) else record))) is not None:
+                signal.pidfd_send_signal(process, signal.SIGKILL)
+                os.close(process)
+
+    def close(self):
+        for daemon in self.daemons:
+            daemon.kill()
+            daemon.wait()
+        self.end_processes("sandboxes/*/process.json")
+        self.end_processes("proxy/*.json")
+
+
+class Turnstile(Upstream):
+    """Lets a test hold sandboxed code at a known point: `WAIT` returns once the test has opened it."""
+
+    NETWORK = {"extraHosts": ["turnstile.test"]}  # noqa: RUF012
+    WAIT = 'curl -sSf "https://turnstile.test/$HARNESS_FEATURE"'
+
+    def __init__(self):
+        super().__init__(self._hold)
+        self._open = threading.Event()
+
+    def _hold(self, request):
+        self._open.wait(120)
+        return Response()
+
+    def reached(self):
+        eventually(lambda: self.requests)
+
+    def open(self):
+        self._open.set()
