@@ -35,12 +35,12 @@ for panel, commands in {
 app.add_typer(keys.app, name="keys", rich_help_panel="Set up")
 
 
-def main() -> None:
+def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(prog_name=None if sys.argv[0].endswith("harness") else "harness")
     except HarnessError as error:
         note(str(error))
         sys.exit(error.exit_status)

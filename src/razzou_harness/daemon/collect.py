@@ -17,8 +17,9 @@ g() {{ git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c pack.threads=1
 rm -rf .git/index.lock {_BUNDLE}
 mkdir -p {FILES}
 g add --all --ignore-errors || true
-g update-ref refs/harness/work "$(g commit-tree --no-gpg-sign -p "$1" -m "$2" "$(g write-tree)")"
-g bundle create -q {_BUNDLE} "$1..refs/harness/work"
+work=$(g commit-tree --no-gpg-sign -p "$1" -m "$2" "$(g write-tree)")
+printf '# v2 git bundle\\n-%s\\n%s refs/heads/work\\n\\n' "$1" "$work" > {_BUNDLE}
+printf '%s\\n^%s\\n' "$work" "$1" | g pack-objects -q --revs --stdout >> {_BUNDLE}
 """
 
 

@@ -25,6 +25,7 @@ async def handle(parts: Parts, request: requests.Request) -> str:
                 raise OwnerNeeded("\n".join(["Still paused.", *(pause.message for pause in state.pauses.values())]))
             return "Resumed."
         case requests.Refresh():
+            parts.sandboxes.drop_spares()
             await parts.keys.look_again()
             if request.key_stored and "bad_key" in state.pauses:
                 record(events.PauseLifted(reason="bad_key"))

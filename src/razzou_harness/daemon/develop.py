@@ -37,12 +37,12 @@ async def develop(parts: Parts, command: Develop) -> None:
             launch = json.loads((transcript.folder / "launch.json").read_bytes())
             task = (transcript.folder / "task.md").read_bytes()
             await parts.driver.start(attempt.sandbox, Process(**launch, stdin=task, grace_sec=5))
-        end, lingered = await _follow(parts, attempt.sandbox, normalizer, transcript)
+        end = await _follow(parts, attempt.sandbox, normalizer, transcript)
     except SandboxGone:
         parts.journal.record(sandbox_lost(attempt))
         return
     (transcript.folder / "stderr.log").write_text(end.tail, encoding="utf-8")
-    result = normalizer.result(0 if lingered else end.code, end.tail)
+    result = normalizer.result(end.code, end.tail)
     summary, failure = _judge_report(result, end.timed_out)
     usage = Usage(
         model=result.model,
@@ -64,7 +64,7 @@ def sandbox_lost(attempt: Attempt) -> AttemptEnded:
     return AttemptEnded(feature=attempt.feature, attempt=attempt.number, failure=failure)
 
 
-async def _follow(parts: Parts, sandbox: str, normalizer: Normalizer, transcript: Transcript) -> tuple[Exit, bool]:
+async def _follow(parts: Parts, sandbox: str, normalizer: Normalizer, transcript: Transcript) -> Exit:
     async def end_lingering() -> None:
         await parts.clock.sleep(LINGER_SEC)
         with suppress(SandboxError):
@@ -88,7 +88,7 @@ async def _follow(parts: Parts, sandbox: str, normalizer: Normalizer, transcript
                 async for item in stream:
                     if isinstance(item, Exit):
                         transcript.agent(normalizer.flush())
-                        return item, bool(linger and linger.done())
+                        return item
                     copy.write(item)
                     copy.flush()
                     feed(item)

@@ -39,6 +39,8 @@ async def judge(parts: Parts, command: Judge) -> None:
         if action.state == "done" and not action.in_ledger and _is_gate(state, name)
     ]
     transcript = Transcript(parts.project.attempt_folder(key, attempt.number))
+    parts.sandboxes.expect("checks")
+    parts.sandboxes.expect("developer")
     try:
         made = await _build(parts, attempt, parent, checks, gates)
         transcript.note(f"Checking {made.commit[:12]} in a fresh sandbox:")

@@ -48,15 +48,13 @@ async def _already_there(parts: Parts, branch: str, candidate: Candidate) -> boo
 
 def _landed(state: State, candidate: Candidate) -> Event:
     if candidate.feature:
-        return FeatureAccepted(
-            feature=candidate.feature, receipt=_receipt(state.attempts[candidate.feature], candidate)
-        )
+        return FeatureAccepted(feature=candidate.feature, receipt=receipt(state.attempts[candidate.feature], candidate))
     if candidate.kind == "merge":
         return PlanMerged(plan=candidate.plan, commit=candidate.commit)
     return PlanSynced(plan=candidate.plan, commit=candidate.commit, trunk=candidate.trunk, epoch=candidate.epoch)
 
 
-def _receipt(attempt: Attempt, candidate: Candidate) -> Receipt:
+def receipt(attempt: Attempt, candidate: Candidate) -> Receipt:
     assert attempt.reviewer
     return Receipt(
         feature=attempt.feature,

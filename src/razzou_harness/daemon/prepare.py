@@ -91,6 +91,7 @@ async def _try(parts: Parts, attempt: Attempt, base: _Base, transcript: Transcri
             parts.journal.record(AttemptEnded(feature=key, attempt=attempt.number, failure=failure))
             return None
 
+        parts.sandboxes.expect("checks")
         await _brief(parts, attempt, base.commit, sandbox, transcript)
         parts.journal.record(
             AttemptPrepared(

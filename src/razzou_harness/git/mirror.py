@@ -46,7 +46,8 @@ class Mirror:
         self._trunk = Git(folder / "trunk.git", lock_fds=lock_fds)
         self.git = Git(folder / "repo.git", lock_fds=lock_fds)
         self._trunk_tip = ""  # every holder fetches the trunk before anything else
-        self._last_pack = ("", b"")
+        # A candidate that lands is the next attempt's base, so what is known of it serves twice.
+        self._last_made, self._last_pack = Made("", ""), ("", b"")
         if not folder.exists():
             _create(folder, object_format)
         for lock in folder.glob("*.git/refs/**/*.lock"):  # left by a power cut; no git runs here but ours
@@ -65,7 +66,7 @@ class Mirror:
             self._trunk_tip = commit
 
     async def pack(self, commit: str) -> bytes:
-        if self._last_pack[0] != commit:  # a candidate's pack serves again as the next attempt's base
+        if self._last_pack[0] != commit:
             options = ("--revs", "--thin", "--stdout", "-q", "--threads=1")
             pack = await self.git("pack-objects", *options, stdin=f"{commit}\n^{self._trunk_tip}\n".encode())
             self._last_pack = (commit, pack.out)
@@ -88,6 +89,8 @@ class Mirror:
         return commit
 
     async def tree(self, commit: str) -> str:
+        if commit == self._last_made.commit:
+            return self._last_made.tree
         return (await self.git("rev-parse", f"{commit}^{{tree}}")).text
 
     async def contains(self, commit: str, ancestor: str) -> bool:
@@ -167,7 +170,8 @@ class Mirror:
             script += f"M 100644 inline {path}\n".encode() + data(content)
         script += b'\nget-mark :1\nls :1 ""\nreset refs/scratch\n\n'
         commit, _, _, made_tree = (await self.git("fast-import", "--quiet", stdin=script)).text.split()
-        return Made(commit, made_tree)
+        self._last_made = Made(commit, made_tree)
+        return self._last_made
 
 
 def _create(folder: Path, object_format: str) -> None:

@@ -85,7 +85,7 @@ class Driver(Protocol):
     def keys(self) -> Keys: ...
 
     async def open(self) -> None:
-        """Adopt what an earlier daemon left running. Raises, with the fix, if no sandbox could start."""
+        """Adopt what an earlier daemon left running."""
 
     async def close(self) -> None:
         """Let go. Sandboxes carry on."""

@@ -27,7 +27,7 @@ class Bubblewrap:
     def __init__(self) -> None:
         if sys.platform != "linux":
             raise SandboxError("The embedded sandbox needs Linux.")
-        self._bwrap = _program("bwrap", "bubblewrap")
+        self.path = _program("bwrap", "bubblewrap")
         # As root, the sandbox's user would be the host's root. It gets a uid that nobody has instead.
         self.uid = _unused_uid() if os.geteuid() == 0 else None
         self._setpriv = _program("setpriv", "util-linux") if self.uid else ""
@@ -43,31 +43,32 @@ class Bubblewrap:
             layout += [option, target] if source is None else [option, source, target]
         arguments = [*_ISOLATION.split(), *layout, "--remount-ro", "/", "--chdir", "/", "--info-fd", str(info_fd)]
         if not self.uid:
-            return [self._bwrap, *arguments, "--", *inner]
-        stage = [self._bwrap, "--dev-bind", "/", "/", "--tmpfs", "/tmp", *staging, "--bind", self._bwrap, "/tmp/bwrap"]
+            return [self.path, *arguments, "--", *inner]
+        stage = [self.path, "--dev-bind", "/", "/", "--tmpfs", "/tmp", *staging, "--bind", self.path, "/tmp/bwrap"]
         drop = [self._setpriv, f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups", "--inh-caps=-all"]
         # AppArmor knows bubblewrap by its path, so a system copy keeps its own.
-        bwrap = self._bwrap if _is_system(self._bwrap) else "/tmp/bwrap"
+        bwrap = self.path if _is_system(self.path) else "/tmp/bwrap"
         return [*stage, "--chdir", "/", "--", *drop, bwrap, *arguments, "--", *inner]
 
-    def explain(self, output: str, root: Path = Path("/")) -> str:
-        """Why a sandbox didn't start, judging by the machine under `root`."""
 
-        def setting(name: str) -> str:
-            file = root / "proc/sys" / name.replace(".", "/")
-            return file.read_text().strip() if file.exists() else ""
+def explain(output: str, bwrap: str, root: Path = Path("/")) -> str:
+    """Why a sandbox didn't start, judging by the machine under `root`."""
 
-        if not any(sign in output for sign in ("namespace", "Permission denied", "not permitted", "RTM_NEWADDR")):
-            fix = "Check that bubblewrap works here: bwrap --unshare-all --ro-bind / / true"
-        elif (root / ".dockerenv").exists() or (root / "run/.containerenv").exists():
-            fix = _CONTAINER_FIX
-        elif setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
-            fix = _APPARMOR_FIX.format(bwrap=self._bwrap)
-        elif setting("kernel.unprivileged_userns_clone") == "0":
-            fix = "User namespaces are switched off. To allow them: sudo sysctl kernel.unprivileged_userns_clone=1"
-        else:
-            fix = "It needs user namespaces. If they are switched off: sudo sysctl user.max_user_namespaces=15000"
-        return f"The sandbox can't start, and nothing runs without one.\n  {output.strip()[-1000:]}\n{fix}"
+    def setting(name: str) -> str:
+        file = root / "proc/sys" / name.replace(".", "/")
+        return file.read_text().strip() if file.exists() else ""
+
+    if not any(sign in output for sign in ("namespace", "Permission denied", "not permitted", "RTM_NEWADDR")):
+        fix = "Check that bubblewrap works here: bwrap --unshare-all --ro-bind / / true"
+    elif (root / ".dockerenv").exists() or (root / "run/.containerenv").exists():
+        fix = _CONTAINER_FIX
+    elif setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
+        fix = _APPARMOR_FIX.format(bwrap=bwrap)
+    elif setting("kernel.unprivileged_userns_clone") == "0":
+        fix = "User namespaces are switched off. To allow them: sudo sysctl kernel.unprivileged_userns_clone=1"
+    else:
+        fix = "It needs user namespaces. If they are switched off: sudo sysctl user.max_user_namespaces=15000"
+    return f"The sandbox can't start, and nothing runs without one.\n  {output.strip()[-1000:]}\n{fix}"
 
 
 def _is_system(path: str) -> bool:

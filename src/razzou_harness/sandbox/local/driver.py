@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import secrets
 import signal
 import socket
 import subprocess
@@ -15,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from razzou_harness.core.records import Refusal
+from razzou_harness.errors import HarnessError
 from razzou_harness.files import socket_address, write_atomically
 from razzou_harness.processes import ended, open_process, start_stamp
 from razzou_harness.sandbox.driver import Commits, Exit, Process, SandboxError, SandboxSpec
 from razzou_harness.sandbox.local import channel
-from razzou_harness.sandbox.local.bubblewrap import Bubblewrap
+from razzou_harness.sandbox.local.bubblewrap import Bubblewrap, explain
 from razzou_harness.sandbox.local.keys import KeyFiles
 from razzou_harness.sandbox.local.proxy.grant import Credential, Grant, Route
 from razzou_harness.sandbox.local.proxy.handle import Proxy
@@ -65,25 +65,20 @@ class LocalDriver:
     @cached_property
     def _view(self) -> View:
         shared = {OBJECTS: self._commits.landed_objects, "/run/proxy": self._proxy.public}
-        return View(self._host.folder / "etc", self._host.toolchains, shared, self._host.hidden)
+        return View(self._host.folder / "shared", self._host.toolchains, shared, self._host.hidden)
 
     async def open(self) -> None:
         self._host.folder.mkdir(0o700, parents=True, exist_ok=True)
         self._folder.mkdir(0o700, exist_ok=True)
         self._proxy.ensure()
         self._proxy_watch = asyncio.create_task(self._keep_proxy())
-        trial = f"prb-{secrets.token_hex(4)}"
-        try:
-            await self._launch(trial, {}, self._view.env(), token="")
-        finally:
-            await self.delete(trial)
 
     async def _keep_proxy(self) -> None:
         while True:
             if (proxy := self._proxy.open()) is not None:
                 await ended(proxy)
             await asyncio.sleep(0.2)  # a proxy that can't start must not be started in a tight loop
-            with suppress(OSError):
+            with suppress(HarnessError):
                 self._proxy.ensure()
 
     async def close(self) -> None:
@@ -120,7 +115,7 @@ class LocalDriver:
     async def _launch(self, name: str, programs: Mapping[str, Path], env: dict[str, str], token: str) -> None:
         folder, uid = self._folder / name, self._bubblewrap.uid
         for part in ("home", "home/work", "tmp"):
-            (folder / part).mkdir(parents=True)
+            (folder / part).mkdir()
             if uid:
                 os.chown(folder / part, uid, uid)
         mounts = self._view.mounts(folder / "home", folder / "tmp", programs)
@@ -147,7 +142,8 @@ class LocalDriver:
         try:
             await self._call(name, "ping")
         except SandboxError:
-            raise SandboxError(self._bubblewrap.explain((folder / "guest.log").read_text(errors="replace"))) from None
+            output = (folder / "guest.log").read_text(errors="replace")
+            raise SandboxError(explain(output, self._bubblewrap.path)) from None
         pid = json.loads((folder / "info.json").read_bytes())["child-pid"]
         write_atomically(folder / "process.json", json.dumps([pid, start_stamp(pid) or ""]).encode())
 

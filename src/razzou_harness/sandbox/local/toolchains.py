@@ -16,7 +16,7 @@ class Manager(NamedTuple):
     needs_variable: bool = False  # to find its root under another HOME
 
 
-_SHIMMED = "bin libexec shims versions version plugins completions"
+_SHIMMED = "bin libexec shims versions version plugins"
 MANAGERS = (
     Manager("PYENV_ROOT", ".pyenv", f"{_SHIMMED} pyenv.d", True),
     Manager("RBENV_ROOT", ".rbenv", f"{_SHIMMED} rbenv.d", True),

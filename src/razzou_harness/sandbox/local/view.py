@@ -1,10 +1,9 @@
 """What a sandbox sees of the machine: its files and its variables. Whatever isn't listed here doesn't exist there."""
 
-import glob
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +28,6 @@ _MADE_UP = {
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     "gitconfig": "[user]\nname = Developer (harness)\nemail = developer@harness.invalid\n[gc]\nauto = 0\n",
-    "empty": "",
 }
 _CA_VARIABLES = (
     "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT NODE_EXTRA_CA_CERTS DENO_CERT "
@@ -49,11 +47,43 @@ class View:
         self._folder, self._toolchains, self._shared, self._hidden = folder, toolchains, shared, hidden
         self._python, runtime = _guest_python()
         self._folders = [*toolchains.folders, *runtime]
-        self._etc = sorted(path for pattern in _ETC.split() for path in glob.glob(f"/etc/{pattern}"))
-        folder.mkdir(exist_ok=True)
+        self._etc = [path for pattern in _ETC.split() for path in Path("/etc").glob(pattern) if _is_public(path)]
+        self._copied: dict[Path, int] = {}
         for name, text in _MADE_UP.items():
-            write_atomically(folder / name, text.encode(), 0o644)
-        self._guest = _stage_guest(folder / "lib")
+            self._write(f"etc/{name}", text.encode())
+        for name in ("etc/ssl/certs/ca-certificates.crt", "etc/ssl/cert.pem", "etc/pki/tls/certs/ca-bundle.crt"):
+            if not (folder / name).is_symlink():
+                self._make_folder(os.path.dirname(name))
+                (folder / name).symlink_to(_CA)
+        self._write("empty", b"")
+        # A copy of the guest is readable whatever the owner's umask, and safe from an upgrade.
+        package = Path(razzou_harness.__file__).parent
+        for source in (package / "protect/scan.py", *(package / "sandbox/guest").glob("*.py")):
+            self._write(f"lib/inside/{source.relative_to(package)}", source.read_bytes())
+
+    def _make_folder(self, name: str) -> None:
+        for folder in (*reversed(Path(name).parents), Path(name)):
+            (self._folder / folder).mkdir(exist_ok=True)
+            (self._folder / folder).chmod(0o755)
+
+    def _write(self, name: str, content: bytes) -> None:
+        file = self._folder / name
+        if not file.exists() or file.read_bytes() != content:
+            self._make_folder(os.path.dirname(name))
+            write_atomically(file, content, 0o644)
+
+    def _etc_mounts(self) -> Iterator[Mount]:
+        """One folder of our own, since each mount slows the start: the host's files are copied into it."""
+        yield Mount("--ro-bind", str(self._folder / "etc"), "/etc")
+        for path in filter(Path.exists, self._etc):
+            if self._copied.get(path) != (changed := path.stat().st_mtime_ns):
+                self._copied[path] = changed
+                if path.is_dir():
+                    self._make_folder(str(path)[1:])
+                else:
+                    self._write(str(path)[1:], path.read_bytes())
+            if path.is_dir():
+                yield Mount("--ro-bind", str(path), str(path))
 
     def guest_command(self, control_fd: int) -> list[str]:
         code = f"import sys; sys.path.append('{_LIB}'); from inside.sandbox.guest.main import main; main({control_fd})"
@@ -84,10 +114,8 @@ class View:
                 mounts.append(Mount("--symlink", os.readlink(top), top))
             elif os.path.isdir(top):
                 mounts.append(Mount("--ro-bind", top, top))
-        mounts += [Mount("--ro-bind", path, path) for path in self._etc if os.path.exists(path)]
-        mounts += [Mount("--ro-bind", str(self._folder / name), f"/etc/{name}") for name in _MADE_UP if name != "empty"]
-        mounts += [Mount("--symlink", _CA, f"/etc/ssl/{name}") for name in ("certs/ca-certificates.crt", "cert.pem")]
-        shared = {**self._shared, _LIB: self._guest}
+        mounts += self._etc_mounts()
+        shared = {**self._shared, _LIB: self._folder / "lib"}
         shared |= {f"{_BIN}/{name}": file for name, file in {**self._toolchains.programs, **programs}.items()}
         mounts += [Mount("--ro-bind", str(source), target) for target, source in shared.items()]
         shown = [folder for folder in self._folders if folder.exists()]
@@ -116,14 +144,5 @@ def _guest_python() -> tuple[str, list[Path]]:
     return str(own), [own, Path(sys.base_prefix).resolve() / "lib"]
 
 
-def _stage_guest(folder: Path) -> Path:
-    """Copy the guest out of the package: readable whatever the owner's umask, and safe from an upgrade."""
-    package = Path(razzou_harness.__file__).parent
-    for source in (package / "protect/scan.py", *(package / "sandbox/guest").glob("*.py")):
-        target = folder / "inside" / source.relative_to(package)
-        if not target.exists() or target.read_bytes() != source.read_bytes():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(target, source.read_bytes(), 0o644)
-    for path, _, _ in os.walk(folder):
-        os.chmod(path, 0o755)
-    return folder
+def _is_public(path: Path) -> bool:
+    return path.exists() and bool(path.stat().st_mode & 0o004)
