@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from razzou_harness.cli.main import main
+from razzou_harness.__main__ import main
 from razzou_harness.store.log import EventLog
 
 when, kind = sys.argv.pop(1), sys.argv.pop(1)

@@ -1,0 +1,126 @@
+"""Commands that start no sandbox."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from razzou_harness import __version__
+from razzou_harness.api.project import Project
+from razzou_harness.app.lock import try_lock
+from tests.support.designs import check, config, feature, plan, plan_path
+from tests.support.owner import HARNESS
+
+
+def test_both_names_print_the_version(owner):
+    other = HARNESS.removesuffix("harness") + "razzou-harness"
+    assert owner.run("version").stdout == owner.run("version", command=(other,)).stdout == f"{__version__}\n"
+
+
+@pytest.mark.parametrize("command", ["up", "down", "status", "events", "validate", "pause", "merge m/P1", "why HEAD"])
+def test_a_folder_that_is_no_project_gets_a_message_and_stays_untouched(owner, command):
+    assert "not a harness project" in owner.run(*command.split(), exits=2).stderr
+    assert [path.name for path in owner.root.iterdir()] == [".git"]
+
+
+def test_init_adds_only_what_is_missing_and_its_example_plan_is_valid(owner):
+    owner.write({"README.rst": "Mine", "init.sh": "mine", ".gitignore": "*.log"})
+    printed = owner.run("init").stdout
+    example = json.loads(printed[printed.index("{") : printed.rindex("}") + 1])
+    owner.write({plan_path(example): example})
+    result = owner.run("validate")
+    assert (result.stdout, result.stderr) == ("Valid: 1 plan, 1 feature.\n", "")
+    assert ((owner.root / "init.sh").read_text(), (owner.root / "README.md").exists()) == ("mine", False)
+    assert (owner.root / plan_path(example)).parent.joinpath(example["$schema"]).exists()
+    assert owner.run("init").stdout == "Nothing was missing.\n"
+    assert (owner.root / ".gitignore").read_text() == "*.log\n.harness/\n"
+    assert "Commit harness/" in owner.up(exits=2).stderr
+
+
+def test_init_wants_the_top_of_a_git_repository(owner):
+    shutil.rmtree(owner.root / ".git")
+    assert "git init" in owner.run("init", exits=2).stderr
+    assert list(owner.root.iterdir()) == []
+
+
+def test_an_invalid_design_exits_2_with_the_file_the_field_and_the_nearest_value(owner):
+    owner.design(plan(feature("F01", checks=[check("a", "true", "premerge")])), developer={"maxAttempts": 9})
+    for command in ("validate", "up"):
+        message = owner.run(command, exits=2).stderr
+        assert (
+            "harness/config.json: roles.developer.maxAttempts: 9 is too high; the nearest valid value is 5" in message
+        )
+        assert 'P1.json: features[0].checks[0].phase: cannot be "premerge"; did you mean "pre-merge"?' in message
+
+
+def test_up_refuses_what_this_release_cannot_do_and_validate_warns_of_it(owner):
+    project = {"repo": "o/n", "bot": "o-harness[bot]"}
+    owner.design(
+        plan(feature("F01", checks=[check("a", "true", needs=["aws"])])), project=project, developer={"agent": "codex"}
+    )
+    owner.env["OPENSHELL_GATEWAY"] = "work"
+    for message in (owner.up(exits=2).stderr, owner.run("validate").stderr):
+        assert all(
+            field in message for field in ("sandbox.driver", "project.repo", "developer.agent", "checks[0].needs")
+        )
+
+
+def test_status_reads_the_committed_design_of_the_named_trunk_wherever_dir_stands(owner):
+    owner.design(plan(feature("F01")))
+    owner.git("switch", "-qc", "release")
+    owner.design(plan(feature("F02")), project={"trunk": "release"})
+    owner.write({plan_path(plan()): "uncommitted"})
+    root, owner.root = owner.root, owner.folder
+    before, after = owner.run("--dir", root, "status", "--json"), owner.run("status", "--json", "--dir", root)
+    assert before.stdout == after.stdout
+    assert list(json.loads(after.stdout)["features"]) == ["m/P1/F02"]
+
+
+def test_status_does_not_load_the_store_and_mistakes_get_the_nearest_name(owner):
+    owner.design(plan(feature("F01")))
+    owner.run("pause")
+    imports = owner.run("status", command=(sys.executable, "-X", "importtime", HARNESS))
+    assert ("Paused" in imports.stdout, "sqlalchemy" in imports.stderr) == (True, False)
+    assert "Did you mean m/P1/F01?" in owner.run("retry", "m/P1/F1", exits=2).stderr
+    assert "Did you mean m/P1?" in owner.run("merge", "m/p1", exits=2).stderr
+    assert "no attempt yet" in owner.run("logs", "F01", exits=1).stderr
+    assert "no receipt" in owner.run("why", "HEAD", exits=1).stderr
+    owner.run("status", "--until-idle", exits=2)
+    owner.env |= {"_HARNESS_COMPLETE": "complete_bash", "COMP_WORDS": "harness retry m/", "COMP_CWORD": "2"}
+    assert owner.run().stdout.split() == ["m/P1/F01"]
+
+
+def test_policy_gives_the_model_to_agents_and_api_keys_to_every_role(owner):
+    network = {"extraHosts": ["docs.test"], "apis": [{"host": "api.pay.test", "key": "PAY_KEY"}]}
+    owner.write({"harness/config.json": config(None, network=network)})
+    developer, checks = (
+        json.loads(owner.run("policy", "--role", role, "--json").stdout) for role in ("developer", "checks")
+    )
+    assert set(developer["providers"]) - set(checks["providers"]) == {"claude-sub"}
+    assert [name.endswith("-api-pay-test") for name in checks["providers"]] == [True]
+    assert "docs.test:443  read-only" in owner.run("policy").stdout
+
+
+def test_keys_are_stored_privately_listed_and_removed_but_never_printed(owner):
+    command = ("keys", "set", "api.anthropic.com")
+    assert "--stdin" in owner.run(*command, exits=2).stderr
+    assert "made-up" not in owner.run(*command, "--stdin", stdin="KEY = made-up", exits=2).stderr
+    assert "Did you mean api.anthropic.com?" in owner.run("keys", "set", "anthropic.com", "--stdin", exits=2).stderr
+    owner.run(*command, "--stdin", stdin="sk-ant-oat01-made-up\r\n")
+    (file,) = (owner.folder / "config/harness/keys").iterdir()
+    assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert owner.run("keys", "list").stdout == "api.anthropic.com  stored, as CLAUDE_CODE_OAUTH_TOKEN\n"
+    owner.run("keys", "remove", "api.anthropic.com")
+    assert not file.exists()
+
+
+def test_the_next_holder_waits_for_a_git_that_outlived_the_last(owner):
+    owner.design()
+    with try_lock(Project(owner.root)) as lock:
+        survivor = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[lock])
+    waiting = subprocess.Popen([HARNESS, "pause"], cwd=owner.root, env=owner.env, stderr=subprocess.PIPE)
+    assert b"Waiting for a git command" in waiting.stderr.readline()
+    survivor.communicate()
+    assert waiting.wait() == 0

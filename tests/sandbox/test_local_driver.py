@@ -1,0 +1,189 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from razzou_harness.sandbox.driver import Process, SandboxGone
+from tests.support.designs import feature, plan
+from tests.support.owner import HARNESS, eventually
+from tests.support.sandbox import NAME, Box
+from tests.support.upstream import Upstream
+
+pytestmark = pytest.mark.sandbox
+
+
+@pytest.fixture
+def box(tmp_path):
+    with Box(tmp_path) as box:
+        yield box
+
+
+def host_processes(marker):
+    """The uids of the host's processes whose command line holds the marker."""
+    uids = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if marker.encode() in (folder / "cmdline").read_bytes():
+                uids.append(folder.stat().st_uid)
+        except OSError:
+            continue
+    return uids
+
+
+def test_its_user_is_never_the_hosts_root_and_has_no_capability(box, tmp_path):
+    marker = f"sleeper-{os.getpid()}"
+    status = box.output(
+        f"(exec -a {marker} sleep 600) >/dev/null & whoami; grep -E 'CapEff|CapBnd|NoNewPrivs' /proc/self/status"
+    )
+    assert status.split() == ["agent", "CapEff:", "0" * 16, "CapBnd:", "0" * 16, "NoNewPrivs:", "1"]
+    assert 0 not in eventually(lambda: host_processes(marker))
+    assert box.run("test -w /proc/sys/kernel/core_pattern").code == 1
+
+
+def test_only_its_own_folders_are_writable(box):
+    writable = box.output("awk '$4 ~ /^rw/ && $2 !~ /^\\/(proc|dev)/ {print $2}' /proc/mounts").split()
+    assert sorted(writable) == ["/sandbox", "/tmp"]
+
+
+def test_it_inherits_no_variable_and_sees_neither_the_home_folder_nor_the_hosts_etc(tmp_path, monkeypatch):
+    monkeypatch.setenv("INHERITED", "made-up-token")
+    (tmp_path / ".ssh").mkdir()
+    with Box(tmp_path, home=tmp_path, sandbox={"env": {"CHOSEN": "yes"}}) as box:
+        variables = box.output("cat /proc/*/environ 2>/dev/null | tr '\\0' '\\n'; true")
+        assert ("made-up-token" in variables, "CHOSEN=yes" in variables) == (False, True)
+        assert box.run(f"test -e {tmp_path}/.ssh || test -e /etc/shadow || grep -q root /etc/passwd").code == 1
+
+
+def test_it_has_no_network_but_the_proxy(box):
+    with Upstream() as server:
+        assert box.run(f"curl -s --noproxy '*' {server.url}").code == 7
+    assert (server.requests, box.output("awk 'NR > 2 {print $1}' /proc/net/dev").split()[0]) == ([], "lo:")
+    assert box.output("tail -n +2 /proc/net/route") == ""
+
+
+def test_toolchains_work_read_only_without_the_credentials_beside_them(tmp_path):
+    home = tmp_path / "home"
+    tools = {
+        ".cargo/bin/cargo": "echo cargo",
+        ".nvm/versions/node/v22/bin/node": "echo node",
+        ".pyenv/shims/python9": 'echo "$PYENV_ROOT"',
+    }
+    secrets = [
+        ".cargo/credentials.toml",
+        ".nvm/versions/node/v22/etc/npmrc",
+        ".pyenv/versions/9/pip.conf",
+        ".local/bin/deploy",
+        ".npmrc",
+    ]
+    for name, text in {**tools, **dict.fromkeys(secrets, "made-up-token")}.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(f"#!/bin/sh\n{text}\n")
+        (home / name).chmod(0o777)
+    shutil.copy(shutil.which("bash"), home / ".local/bin/uv")
+    home.chmod(0o700)
+    path = os.pathsep.join(str((home / name).parent) for name in (*tools, ".local/bin/uv"))
+    with Box(tmp_path, home=home, path=path) as box:
+        assert box.output("cargo; node; python9; uv -c 'echo uv'").split() == [
+            "cargo",
+            "node",
+            str(home / ".pyenv"),
+            "uv",
+        ]
+        assert box.run(f"grep -r made-up-token {home}").code == 1
+        assert box.run(f"echo >> {home}/.cargo/bin/cargo").code == 1
+    assert home.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_project_that_lies_inside_a_shown_folder_stays_hidden(tmp_path):
+    project = tmp_path / ".pyenv/versions/project"
+    project.mkdir(parents=True)
+    (project / "uncommitted").touch()
+    with Box(tmp_path, home=tmp_path, hidden=[project]) as box:
+        assert box.output(f"ls {project.parent}; ls {project}") == "project"
+
+
+def test_sandboxed_code_cannot_signal_trace_alter_or_command_the_guest(box):
+    box.run("for signal in KILL STOP INT TERM SEGV; do kill -$signal 1; done")
+    assert box.run("cat /proc/1/environ || ls /proc/1/fd/ || head -c0 /proc/1/mem").code != 0
+    assert box.run("echo >> /opt/harness/lib/inside/sandbox/guest/runs.py").code == 1
+    assert box.output("find /run /tmp /sandbox /opt /dev -type s") == "/run/proxy/proxy.sock"
+    assert box.output("ls /proc/$$/fd; true").split() == ["0", "1", "2"]
+
+
+def test_exit_statuses_come_from_the_process_itself(box):
+    assert [box.run(script).code for script in ("true", "exit 3", "kill -9 $$", "yes | head -1")] == [0, 3, 137, 0]
+    missing = box.call(box.driver.exec(NAME, Process(["no-such-program"], 5)))
+    assert (missing.code, "no-such-program" in missing.tail) == (127, True)
+
+
+def test_a_process_that_ignores_term_is_killed_after_the_grace(box):
+    end = box.run("trap '' TERM; sleep 600", timeout=0.5, grace_sec=0.1)
+    assert (end.code, end.timed_out) == (137, True)
+
+
+def test_a_server_left_by_a_command_neither_holds_it_open_nor_dies_of_its_output(box):
+    box.run("(until [ -e go ]; do sleep 0.02; done; yes | head -c 1000000 && touch survived) &")
+    assert box.run("touch go; until [ -e survived ]; do sleep 0.02; done", timeout=60).code == 0
+
+
+def test_a_flood_of_output_keeps_only_its_end(box):
+    end = box.run("head -c 50000000 /dev/zero | tr '\\0' x; echo last >/dev/stderr")
+    assert (len(end.tail) < 20_000, end.tail.endswith("xlast\n")) == (True, True)
+
+
+def test_an_agent_starts_once_and_a_later_driver_follows_it_from_an_offset(box):
+    agent = Process(("sh", "-c", "echo run >> runs; cat; echo oops >&2; exit 4"), 60, stdin=b"0123456789")
+    box.call(box.driver.start(NAME, agent))
+    box.adopt()
+    box.call(box.driver.start(NAME, agent))
+    output, end = box.follow(offset=4)
+    assert (output, end.code, end.tail, box.output("cat runs")) == (b"456789", 4, "oops\n", "run")
+
+
+def test_the_deadline_holds_with_nobody_following(box):
+    box.call(box.driver.start(NAME, Process(("sh", "-c", "trap 'touch ended' TERM; sleep 600 & wait"), 0.5)))
+    eventually(lambda: box.run("test -e ended").code == 0)
+    assert box.follow()[1].timed_out
+
+
+def test_only_regular_files_come_out_and_no_link_is_followed(box):
+    box.output("echo text > file; ln -s file link; mkfifo fifo; mkdir folder")
+    names = ("file", "link", "fifo", "folder", "absent")
+    assert [box.call(box.driver.get(NAME, f"/sandbox/work/{name}", 5)) for name in names] == [b"text\n", *[None] * 4]
+    assert box.call(box.driver.get(NAME, "/sandbox/work/file", 4)) is None
+    box.call(box.driver.put(NAME, "/sandbox/work/link", b"new"))
+    assert box.output("cat file link") == "text\nnew"
+
+
+def test_deleting_ends_every_process_and_removes_every_file(box, tmp_path):
+    marker, outside = f"stray-{os.getpid()}", tmp_path / "outside"
+    (outside / "kept").mkdir(parents=True)
+    box.output(
+        f"setsid -f bash -c 'exec -a {marker} sleep 600' >/dev/null 2>&1; ln -s {outside} out; mkdir -p a/b; chmod 0 a"
+    )
+    eventually(lambda: host_processes(marker))
+    box.call(box.driver.delete(NAME))
+    assert (host_processes(marker), box.call(box.driver.list()), (outside / "kept").exists()) == ([], [], True)
+    with pytest.raises(SandboxGone):
+        box.run("true")
+
+
+def test_a_sandbox_whose_folder_was_deleted_ends_by_itself(box, tmp_path):
+    marker = f"forgotten-{os.getpid()}"
+    box.output(f"(exec -a {marker} sleep 600) >/dev/null &")
+    eventually(lambda: host_processes(marker))
+    shutil.rmtree(tmp_path / "state/sandboxes" / NAME)
+    eventually(lambda: not host_processes(marker))
+
+
+def test_an_owner_who_is_not_root_builds_a_plan(owner):
+    """Root takes another way in, so where the tests run as root this one pretends not to."""
+    owner.design(plan(feature("F01")), agent="mkdir -p ~/locked/in; chmod 0 ~/locked; touch F01")
+    pretend = ("unshare", "--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else ()
+    uid = subprocess.run([*pretend, sys.executable, "-c", "import os; print(os.geteuid())"], capture_output=True)
+    assert int(uid.stdout) != 0
+    owner.run("up", "--until-idle", command=(*pretend, HARNESS))
+    assert (owner.landed(), owner.sandboxes()) == (["m/P1/F01"], [])

@@ -1,0 +1,96 @@
+"""Plays events to the pure core, as the daemon would record them."""
+
+from razzou_harness.core import events as e
+from razzou_harness.core.apply import apply
+from razzou_harness.core.decide import decide
+from razzou_harness.core.records import Candidate, Failure, Usage
+from razzou_harness.core.state import State, plan_of
+from razzou_harness.core.status import status
+from razzou_harness.daemon.land import receipt
+from tests.support.designs import design
+
+
+class Story:
+    def __init__(self, *plans, **settings):
+        self.state, self.events, self.now = State(), [], 0
+        self.read(*plans, **settings)
+
+    def record(self, event):
+        """Events that the core asks for in answer are recorded too."""
+        while event:
+            self.events.append(event)
+            apply(self.state, event)
+            event = next((step for step in decide(self.state, self.now) if isinstance(step, e.Event)), None)
+
+    def read(self, *plans, **settings):
+        name = f"trunk{len(self.events)}"
+        self.record(e.DesignRead(branch="main", commit=name, digest=name, design=design(*plans, **settings)))
+
+    def steps(self):
+        return [f"{type(step).__name__} {step.subject}".strip() for step in decide(self.state, self.now)]
+
+    def status(self):
+        return status(self.state)
+
+    def feature(self, key):
+        found = self.status()["features"][key]
+        return found["state"], found["attempts"]
+
+    def _attempt(self, key):
+        return {"feature": key, "attempt": self.state.attempts[key].number}
+
+    def start(self, key):
+        assert f"Prepare {key}" in self.steps()
+        self.record(e.AttemptStarted(feature=key, attempt=self.state.features[key].launched + 1))
+
+    def launch(self, key):
+        self.start(key)
+        facts = {"sandbox": "dev-1", "agent": "command", "failed_before": ("x",), "policy_digest": "d", "proof": "p"}
+        self.record(e.AttemptPrepared(**self._attempt(key), base=self.state.base(plan_of(key)), **facts))
+
+    def finish(self, key):
+        self.record(e.AgentFinished(**self._attempt(key), summary="Done.", usage=Usage()))
+        self.record(e.WorkCollected(**self._attempt(key), commit="work", refusals=()))
+
+    def fail(self, key, cause):
+        self.launch(key)
+        self.record(e.AttemptEnded(**self._attempt(key), failure=Failure(cause=cause, message=cause)))
+
+    def pass_checks(self, key):
+        assert f"Judge {key}" in self.steps()
+        plan, state = self.state.plans[plan_of(key)], self.state
+        facts = {
+            "old": plan.head,
+            "commit": f"commit{len(self.events)}",
+            "tree": "t",
+            "trunk": plan.trunk or state.trunk,
+        }
+        self.record(
+            e.CandidateReady(
+                candidate=Candidate(kind="feature", plan=plan_of(key), feature=key, epoch=state.epoch, **facts)
+            )
+        )
+
+    def land(self, key):
+        assert f"Land {plan_of(key)}" in self.steps()
+        attempt = self.state.attempts[key]
+        self.record(e.FeatureAccepted(feature=key, receipt=receipt(attempt, attempt.candidate)))
+
+    def build(self, key):
+        for step in (self.launch, self.finish, self.pass_checks, self.land):
+            step(key)
+
+    def sync(self, plan):
+        assert f"Sync {plan}" in self.steps()
+        self.record(
+            e.PlanSynced(plan=plan, commit=f"sync{len(self.events)}", trunk=self.state.trunk, epoch=self.state.epoch)
+        )
+
+    def validate(self, plan):
+        assert f"Validate {plan}" in self.steps()
+        self.record(e.PlanValidated(plan=plan, commit=self.state.plans[plan].head, proof="p"))
+
+    def merge(self, plan):
+        self.validate(plan)
+        self.record(e.TrunkMoved(commit=f"merge-{plan}"))
+        self.record(e.PlanMerged(plan=plan, commit=f"merge-{plan}"))
