@@ -77,6 +77,7 @@ def test_toolchains_work_read_only_without_the_credentials_beside_them(tmp_path)
         ".pyenv/versions/9/pip.conf",
         ".local/bin/deploy",
         ".npmrc",
+        ".pyenv/pyenv.d/exec/pip-rehash.bash",
     ]
     for name, text in {**tools, **dict.fromkeys(secrets, "made-up-token")}.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -95,6 +96,11 @@ def test_toolchains_work_read_only_without_the_credentials_beside_them(tmp_path)
         assert box.run(f"grep -r made-up-token {home}").code == 1
         assert box.run(f"echo >> {home}/.cargo/bin/cargo").code == 1
     assert home.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_program_installed_inside_is_found_but_cannot_replace_a_system_one(box):
+    box.output("mkdir -p ~/.local/bin; for name in bash tool; do ln -s /bin/true ~/.local/bin/$name; done")
+    assert (box.run("tool").code, box.run("false").code) == (0, 1)
 
 
 def test_a_project_that_lies_inside_a_shown_folder_stays_hidden(tmp_path):

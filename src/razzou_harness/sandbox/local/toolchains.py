@@ -24,16 +24,18 @@ MANAGERS = (
     Manager("NVM_DIR", ".nvm", "versions"),
     Manager("FNM_DIR", ".local/share/fnm", "node-versions"),
     Manager("CARGO_HOME", ".cargo", "bin"),
-    Manager("RUSTUP_HOME", ".rustup", "toolchains settings.toml", True),
+    Manager("RUSTUP_HOME", ".rustup", "toolchains settings.toml update-hashes", True),
     Manager("MISE_DATA_DIR", ".local/share/mise", "installs"),
     Manager("SDKMAN_DIR", ".sdkman", "candidates"),
     Manager("GOPATH", "go", "bin"),
 )
 # These come as one file, often in ~/.local/bin, whose other scripts may hold tokens.
 SINGLE_FILES = ("uv", "uvx", "bun", "deno", "just", "terraform", "tofu")
-CREDENTIALS = {
+# Where package tools keep logins; and the hooks that fail an install because they can't rewrite the shims.
+BLANKED = {
     *("pip.conf", ".pypirc", "uv.toml", ".condarc", "npmrc", ".npmrc", ".yarnrc", ".yarnrc.yml", "settings.xml"),
     *(".netrc", ".env", ".git-credentials", "credentials", "credentials.toml", "credentials.json"),
+    *("pip-rehash.bash", "gem-rehash.bash"),
 }
 _BULK = frozenset({"bin", "include", "lib", "lib64", "libexec", "share", "src", "test", "python-build"})
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -46,11 +48,11 @@ class Toolchains:
     path: tuple[str, ...]
     env: Mapping[str, str]
 
-    def credentials(self) -> list[Path]:
-        """Files inside the shown folders where package tools keep logins. A sandbox gets empty ones instead."""
+    def blanked(self) -> list[Path]:
+        """Files inside the shown folders that a sandbox sees as empty."""
         roots = (*self.folders, Path("/usr/etc"), Path("/usr/local/etc"))
-        found = [file for root in roots for file in _credentials(root, depth=4)]
-        return found + [file for root in ("/usr", "/usr/local") for file in _credentials(Path(root), depth=1)]
+        found = [file for root in roots for file in _blanked(root, depth=4)]
+        return found + [file for root in ("/usr", "/usr/local") for file in _blanked(Path(root), depth=1)]
 
     def digest(self) -> str:
         # Installing or upgrading a program changes the time of the folder that it is in.
@@ -88,13 +90,13 @@ def _is_native(file: Path) -> bool:
         return False
 
 
-def _credentials(folder: Path | str, depth: int) -> Iterator[Path]:
+def _blanked(folder: Path | str, depth: int) -> Iterator[Path]:
     try:
         entries = list(os.scandir(folder))
     except OSError:
         return
     for entry in entries:
-        if entry.name in CREDENTIALS and entry.is_file(follow_symlinks=False):
+        if entry.name in BLANKED and entry.is_file(follow_symlinks=False):
             yield Path(entry.path)
         elif depth > 1 and entry.name not in _BULK and entry.is_dir(follow_symlinks=False):
-            yield from _credentials(entry.path, depth - 1)
+            yield from _blanked(entry.path, depth - 1)

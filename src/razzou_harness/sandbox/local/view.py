@@ -18,6 +18,8 @@ OBJECTS = "/opt/harness/objects"
 _BIN = "/opt/harness/bin"
 _LIB = "/opt/harness/lib"
 _CA = "/run/proxy/ca.pem"
+# Where installs land. Last on PATH, so that nothing written there can stand in for the shell that runs a check.
+_INSTALLED = (f"{HOME}/.local/bin", f"{HOME}/.cargo/bin", f"{HOME}/go/bin")
 _ETC = (
     "alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release debian_version localtime mime.types protocols "
     "services fonts terminfo ssl/openssl.cnf crypto-policies java* python3* maven/m2.conf maven/logging"
@@ -97,7 +99,7 @@ class View:
             "USER": "agent",
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
-            "PATH": ":".join((_BIN, *self._toolchains.path)),
+            "PATH": ":".join((_BIN, *self._toolchains.path, *_INSTALLED)),
             "NODE_USE_ENV_PROXY": "1",
             **proxy,
             **{name.upper(): value for name, value in proxy.items()},
@@ -125,9 +127,7 @@ class View:
             mounts.append(
                 Mount("--tmpfs", None, str(path)) if path in covered else Mount("--ro-bind", *[str(path)] * 2)
             )
-        secrets = [
-            file for file in self._toolchains.credentials() if not _inside(file, covered) or _inside(file, shown)
-        ]
+        secrets = [file for file in self._toolchains.blanked() if not _inside(file, covered) or _inside(file, shown)]
         return mounts + [Mount("--ro-bind", str(self._folder / "empty"), str(file)) for file in secrets]
 
 
