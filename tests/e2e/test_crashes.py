@@ -107,6 +107,15 @@ def test_a_candidate_is_not_landed_over_a_commit_that_the_owner_made_meanwhile(o
     assert (owner.git("status", "-s"), len(owner.events("attempt.prepared"))) == ("", 1)
 
 
+def test_a_commit_that_landed_unrecorded_is_found_under_the_owners_next_one(owner):
+    owner.design(plan(feature("F01")))
+    crash(owner, "before", "feature.accepted")
+    owner.git("switch", "-q", "plan/m/P1")
+    owners = owner.commit({"mine": ""})
+    owner.up()
+    assert (owner.landed(), owner.status()["plans"]["m/P1"]["head"]) == (["m/P1/F01"], owners)
+
+
 def test_after_a_reboot_the_lost_attempt_costs_nothing(owner, turnstile):
     owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; touch F01", network=Turnstile.NETWORK)
     owner.start()

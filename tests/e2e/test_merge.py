@@ -30,13 +30,21 @@ def test_a_merge_updates_the_checkout_and_keeps_uncommitted_work(built):
 @pytest.mark.parametrize("ignored", [False, True])
 def test_a_merge_waits_while_the_owners_file_is_in_the_way(built, ignored):
     before = built.git("rev-parse", "main")
-    built.git("config", "merge.autoStash", "true")
     built.write({"F01": "mine", ".git/info/exclude": "F01" if ignored else ""})
     assert "in the way: F01" in built.run("merge", "m/P1", exits=3).stderr
     assert ((built.root / "F01").read_text(), built.git("rev-parse", "main")) == ("mine", before)
     (built.root / "F01").unlink()
     built.run("merge", "m/P1")
     assert built.landed("main") == ["m/P1/F01"]
+
+
+def test_the_owners_edits_are_not_stashed_to_make_way(owner):
+    owner.design(plan(feature("F01")), files={"notes": "first"}, agent="touch F01; echo more >> notes")
+    owner.up()
+    owner.git("config", "merge.autoStash", "true")
+    owner.write({"notes": "edited"})
+    assert "in the way: notes" in owner.run("merge", "m/P1", exits=3).stderr
+    assert ((owner.root / "notes").read_text(), owner.git("stash", "list")) == ("edited", "")
 
 
 def test_a_trunk_that_is_not_checked_out_moves_alone(built):

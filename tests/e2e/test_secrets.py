@@ -79,7 +79,7 @@ def test_the_host_runs_no_hook_filter_or_setting_that_an_agent_could_reach(owner
     echo '* filter=mine' > .gitattributes; git config core.fsmonitor ./evil; touch ${{HARNESS_FEATURE##*/}}"""
     owner.design(plan(feature("F01")), plan(feature("F02"), key="m/P2"), agent=agent)
     owner.git("config", "core.hooksPath", str(owner.root / "hooks"))
-    owner.git("config", "core.fsmonitor", str(owner.root / "evil"))
+    owner.git("config", "core.fsmonitor", "./evil")
     for kind in ("smudge", "clean"):
         owner.git("config", f"filter.mine.{kind}", "./evil")
     for key in ("m/P1", "m/P2"):
