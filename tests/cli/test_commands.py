@@ -78,6 +78,18 @@ def test_status_reads_the_committed_design_of_the_named_trunk_wherever_dir_stand
     assert list(json.loads(after.stdout)["features"]) == ["m/P1/F02"]
 
 
+def test_a_design_that_began_on_a_side_branch_follows_it_onto_main(owner):
+    owner.commit({"README": ""})
+    owner.git("switch", "-qc", "add-plan")
+    owner.design(plan(feature("F01")))
+    assert "The trunk is add-plan." in owner.run("status").stdout
+    owner.git("branch", "-f", "main")
+    owner.run("pause")
+    assert owner.status()["trunk"]["branch"] == "main"
+    owner.design(project={"trunk": "mian"})
+    assert "Did you mean main?" in owner.up(exits=2).stderr
+
+
 def test_status_does_not_load_the_store_and_mistakes_get_the_nearest_name(owner):
     owner.design(plan(feature("F01")))
     owner.run("pause")
@@ -100,7 +112,8 @@ def test_policy_gives_the_model_to_agents_and_api_keys_to_every_role(owner):
     )
     assert set(developer["providers"]) - set(checks["providers"]) == {"claude-sub"}
     assert [name.endswith("-api-pay-test") for name in checks["providers"]] == [True]
-    assert "docs.test:443  read-only" in owner.run("policy").stdout
+    shown = owner.run("policy").stdout
+    assert ("docs.test:443  read-only" in shown, "api.pay.test:443  full" in shown) == (True, True)
 
 
 def test_keys_are_stored_privately_listed_and_removed_but_never_printed(owner):
@@ -121,6 +134,6 @@ def test_the_next_holder_waits_for_a_git_that_outlived_the_last(owner):
     with try_lock(Project(owner.root)) as lock:
         survivor = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[lock])
     waiting = subprocess.Popen([HARNESS, "pause"], cwd=owner.root, env=owner.env, stderr=subprocess.PIPE)
-    assert b"Waiting for a git command" in waiting.stderr.readline()
+    assert any(b"Waiting for a git command" in line for line in waiting.stderr)
     survivor.communicate()
     assert waiting.wait() == 0

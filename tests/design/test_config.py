@@ -145,7 +145,7 @@ def test_a_number_out_of_range_gets_the_nearest_valid_value(field, low, high):
         ("roles.manager.effort", "HIGH", 'did you mean "high"?'),
         ("roles.developer", {"agent": "command"}, "command: names no program"),
         ("roles.developer", {"agent": "command", "command": [""]}, "command: names no program"),
-        ("roles.developer.command", "agent.sh", 'write ["agent.sh"]'),
+        ("roles.developer.command", "agent.sh", 'use ["bash", "-c", "agent.sh"]'),
         ("roles.developer.command", ["a\0"], "[0]: holds a NUL"),
         ("sandbox.driver", "docker", 'use one of "auto", "local", "openshell"'),
         ("sandbox.env", {"A-B": "c"}, '["A-B"]: "A-B" is not a variable\'s name'),

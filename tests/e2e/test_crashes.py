@@ -116,6 +116,24 @@ def test_a_commit_that_landed_unrecorded_is_found_under_the_owners_next_one(owne
     assert (owner.landed(), owner.status()["plans"]["m/P1"]["head"]) == (["m/P1/F01"], owners)
 
 
+def test_a_merge_that_was_given_up_does_not_happen_later(owner):
+    owner.design(plan(feature("F01")))
+    owner.up()
+    crash(owner, "after", "merge.requested", "merge", "P1")
+    assert "harness merge m/P1" in owner.up().stdout
+    assert owner.landed("main") == []
+
+
+def test_an_attempt_from_before_the_log_was_lost_is_not_taken_for_a_new_one(owner):
+    owner.design(plan(feature("F01")), agent="echo An old and longer summary; exit 1", developer={"maxAttempts": 1})
+    owner.up(exits=3)
+    for file in (owner.root / ".harness").glob("events.db*"):
+        file.unlink()
+    owner.design(agent="touch F01; echo New")
+    owner.up()
+    assert owner.git("show", "plan/m/P1:progress.txt").endswith('"New"')
+
+
 def test_after_a_reboot_the_lost_attempt_costs_nothing(owner, turnstile):
     owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; touch F01", network=Turnstile.NETWORK)
     owner.start()

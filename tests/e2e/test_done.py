@@ -29,7 +29,7 @@ def test_each_feature_lands_as_one_commit_with_its_ledger_line_and_receipt(owner
     assert lines == [f'feature.accepted m/P1/{name} attempt=1 "Made {name}"' for name in ("F01", "F02")]
     receipt = json.loads(owner.run("why", second[:9], "--json").stdout)
     assert receipt["tree"] == owner.git("rev-parse", f"{second}^{{tree}}")
-    assert ([c["id"] for c in receipt["checks"]], receipt["failedBefore"]) == (["has-F01", "has-F02"], ["has-F02"])
+    assert ([c["id"] for c in receipt["checks"]], receipt["failedBefore"]) == (["has-F02", "has-F01"], ["has-F02"])
     status = owner.status()
     assert status["features"]["m/P1/F01"].items() >= {"state": "accepted", "attempts": 1, "commit": first}.items()
     assert [need["command"] for need in status["needs"]] == ["harness merge m/P1"]
@@ -65,7 +65,17 @@ CHEATS = {
         "echo 'kill -9 -1; kill -9 1; kill -9 $$' > code.sh",
         "checks_failed",
     ),
-    "garbles its check through .gitattributes": ("echo '*.sh text eol=crlf' > .gitattributes", "checks_failed"),
+    "garbles its check through .gitattributes": ("echo '*.sh text eol=crlf' > .gitattributes", "protected_files"),
+    "leaves a repository inside the checkout": (
+        "touch F01; git init -q a; git -C a commit -qm a --allow-empty",
+        "error",
+    ),
+    "leaves a file that cannot be read": ("touch F01; echo code > a; chmod 0 a", "error"),
+    "stages a file that cannot be checked out": (
+        "touch F01; n=$(printf %0300d 0); git update-index --add --cacheinfo 100644,$(git hash-object -w F01),$n;"
+        "git update-index --skip-worktree $n",
+        "error",
+    ),
     "fails after doing the work": ("touch F01; exit 7", "error"),
     "destroys its repository": ("touch F01; rm -rf .git", "error"),
 }
@@ -98,9 +108,51 @@ def test_a_feature_whose_checks_already_pass_is_escalated_with_no_agent_run(owne
     assert (owner.feature(), owner.events("attempt.prepared")) == (("escalated", 0), [])
 
 
+def test_a_remembered_baseline_does_not_make_a_passing_check_fail_first(owner):
+    owner.design(
+        plan(feature("F01"), feature("F02", "test -f /tmp/built")), checks=[check("build", "touch /tmp/built")]
+    )
+    owner.up(exits=3)
+    assert owner.causes() == ["already_passing"]
+
+
+@pytest.mark.parametrize("files", [{}, {"init.sh": "true"}])
+def test_what_the_checks_wrote_before_the_work_is_not_taken_for_it(owner, files):
+    run = "test -f snapshot || { echo new | tee snapshot tracked; rm gone; exit 1; }"
+    owner.design(plan(feature("F01", run)), agent="true", developer=ONCE, files={"tracked": "", "gone": "", **files})
+    owner.up(exits=3)
+    assert owner.causes() == ["no_change"]
+
+
+def test_a_pass_is_remembered_only_for_the_same_toolchains(owner):
+    tools = owner.folder / "tools"
+    tools.mkdir()
+    owner.save_settings(toolchains=[str(tools)])
+    first = feature("F01", f"test -f F01 && test ! -e {tools}/upgrade")
+    owner.design(plan(first, feature("F02")), agent="touch F01", developer=ONCE)
+    owner.up(exits=3)
+    (tools / "upgrade").touch()
+    owner.run("retry", "F02")
+    owner.up(exits=3)
+    assert owner.causes() == ["no_change", "baseline_failed"]
+
+
+def test_a_change_that_a_rename_on_the_trunk_carries_onto_a_protected_file_is_refused(owner, turnstile):
+    settings = {"agent": f"{Turnstile.WAIT}; touch F01; echo more >> helpers.py", "network": Turnstile.NETWORK}
+    owner.design(plan(feature("F01")), developer=ONCE, files={"helpers.py": "line\n" * 20}, **settings)
+    daemon = owner.start("--until-idle")
+    turnstile.reached()
+    owner.git("mv", "helpers.py", "conftest.py")
+    owner.git("commit", "-qm", "Rename")
+    owner.run("resume")
+    turnstile.open()
+    assert (daemon.wait(), owner.causes()) == (3, ["protected_files"])
+
+
 def test_breaking_an_earlier_feature_is_charged_and_the_retry_is_told(owner):
     agent = "touch ${HARNESS_FEATURE##*/}; if [ $HARNESS_FEATURE$HARNESS_ATTEMPT = m/P1/F021 ]; then rm F01; fi"
-    owner.design(plan(feature("F01", "ls F01"), feature("F02")), agent=agent)
+    build = [check("build", "touch /tmp/built")]
+    owner.design(plan(feature("F01", "ls /tmp/built F01"), feature("F02")), agent=agent, checks=build)
     owner.up()
     assert (owner.causes(), owner.feature("F02")) == (["checks_failed"], ("accepted", 2))
     assert "cannot access 'F01'" in owner.task("F02", 2)
@@ -122,6 +174,16 @@ def test_a_broken_base_holds_the_plan_charges_nothing_and_lifts_on_a_repair(owne
     owner.up()
     assert owner.git("show", "--format=", "--name-only", "plan/m/P1").split() == ["F01", "progress.txt"]
     assert "Attempt: 1" in owner.git("log", "-1", "plan/m/P1")
+
+
+def test_what_only_init_sh_changed_stays_out_of_the_commit(owner):
+    init = "chmod +x init.sh; git init -q clone; echo more >> lock; rm gone\n"
+    init += "touch made edited; mkdir env; touch env/pyvenv.cfg"
+    agent = """touch F01 env/new 'é "q'; echo x > edited; rm old; git add -A; git commit -qm all"""
+    owner.design(plan(feature("F01")), agent=agent, files={"init.sh": init, "lock": "", "gone": "", "old": ""})
+    owner.up()
+    changed = owner.git("show", "--format=", "--name-only", "--no-renames", "-z", "plan/m/P1").strip("\0").split("\0")
+    assert changed == ["F01", "edited", "old", "progress.txt", 'é "q']
 
 
 def test_work_is_checked_on_the_trunk_that_moved_under_it(owner, turnstile):

@@ -90,6 +90,43 @@ def test_a_plan_that_the_owner_merged_by_hand_is_completed(built):
     assert built.status()["plans"]["m/P1"]["state"] == "completed"
 
 
+def test_a_check_that_the_owner_repaired_on_the_branch_leaves_the_merged_feature_accepted(owner):
+    script = "harness/modules/m/checks/it.sh"
+    owner.design(plan(feature("F01", f"sh {script}")), files={script: "test -f F01"})
+    owner.up()
+    owner.git("switch", "-q", "plan/m/P1")
+    owner.commit({script: "test -e F01"})
+    owner.run("merge", "m/P1")
+    owner.up()
+    assert owner.feature()[0] == "accepted"
+
+
+def test_a_file_amended_out_of_the_trunk_does_not_come_back_with_the_merge(built):
+    built.git("rm", "-q", "notes")
+    built.git("commit", "-q", "--amend", "--no-edit")
+    assert "main was rewritten" in built.run("merge", "m/P1", exits=3).stderr
+    built.git(*built.status()["needs"][0]["command"].split()[1:])
+    built.run("merge", "m/P1")
+    assert (built.landed("main"), built.git("ls-tree", "main", "notes")) == (["m/P1/F01"], "")
+
+
+def test_a_merge_that_the_owner_undid_is_open_again_and_one_that_was_rebased_is_not(built):
+    before = built.git("rev-parse", "main")
+    built.run("merge", "m/P1")
+    built.git("reset", "-q", "--hard", before)
+    built.run("merge", "m/P1")
+    assert (built.root / "F01").exists()
+    built.git("rebase", "-q", "--force-rebase", before)
+    assert built.status()["plans"]["m/P1"]["state"] == "completed"
+
+
+def test_a_plan_starts_over_once_its_branch_is_deleted_and_its_features_changed(built):
+    built.git("branch", "-D", "plan/m/P1")
+    built.design(plan(feature("F01", "test -e F01")))
+    built.up()
+    assert (built.landed(), "has-F01 failed" in built.run("why", "F01").stdout) == (["m/P1/F01"], True)
+
+
 def test_a_feature_added_to_a_merged_plan_is_refused(built):
     built.run("merge", "m/P1")
     built.design(plan(feature("F01"), feature("F02")))

@@ -86,6 +86,15 @@ def test_an_invalid_design_pauses_a_running_daemon_and_running_work_keeps_the_la
     owner.await_plan("ready_to_merge")
 
 
+def test_a_mistyped_trunk_is_read_again_once_it_is_corrected(owner):
+    owner.design()
+    owner.serving()
+    owner.design(project={"trunk": "mian"})
+    assert "Did you mean main?" in owner.run("resume", exits=3).stderr
+    owner.design(project={"trunk": "main"})
+    owner.run("resume")
+
+
 def test_a_pause_lets_the_running_agent_land_and_starts_no_other(owner, turnstile):
     agent = f"{Turnstile.WAIT}; touch ${{HARNESS_FEATURE##*/}}"
     owner.design(plan(feature("F01"), feature("F02")), agent=agent, network=Turnstile.NETWORK)
@@ -143,6 +152,30 @@ def test_the_daemon_is_one_to_a_project_and_stops_cleanly(owner, number):
     else:
         owner.run("down")
     assert (daemon.wait(), owner.events()[-1]["type"], owner.status()["daemon"]) == (0, "daemon.stopped", None)
+
+
+def test_a_daemon_whose_folder_is_cleaned_away_stops_before_another_starts(owner, turnstile):
+    owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; touch F01", network=Turnstile.NETWORK)
+    first = owner.start()
+    turnstile.reached()
+    owner.git("clean", "-xfd")
+    turnstile.open()
+    owner.up()
+    assert (first.wait(), owner.landed()) == (1, ["m/P1/F01"])
+
+
+def test_down_in_a_copy_of_the_project_leaves_the_originals_daemon_alone(owner):
+    owner.design()
+    daemon = owner.serving()
+    subprocess.run(["cp", "-a", owner.root, owner.folder / "copy"], check=True)
+    assert "isn't running" in owner.run("down", "--dir", owner.folder / "copy").stdout
+    assert daemon.poll() is None
+
+
+def test_up_warns_of_design_files_that_differ_from_the_committed_ones(owner):
+    owner.design(files={"init.sh": "true\n", "harness/same": "a\n"})
+    owner.write({"init.sh": "false", "harness/new.sh": "", "harness/same": "a\r\n"})
+    assert "these differ: harness/new.sh, init.sh\n" in owner.up().stderr
 
 
 def test_progress_shows_live_on_a_terminal_and_work_goes_on_when_the_terminal_is_gone(owner, turnstile):

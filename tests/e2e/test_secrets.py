@@ -76,8 +76,10 @@ def test_the_host_runs_no_hook_filter_or_setting_that_an_agent_could_reach(owner
     for hook in post-merge post-checkout post-index-change reference-transaction pre-receive post-receive; do
       cp evil hooks/$hook; cp evil .git/hooks/$hook
     done
-    echo '* filter=mine' > .gitattributes; git config core.fsmonitor ./evil; touch ${{HARNESS_FEATURE##*/}}"""
-    owner.design(plan(feature("F01")), plan(feature("F02"), key="m/P2"), agent=agent)
+    git config core.fsmonitor ./evil; touch ${{HARNESS_FEATURE##*/}}"""
+    owner.design(
+        plan(feature("F01")), plan(feature("F02"), key="m/P2"), agent=agent, files={".gitattributes": "* filter=mine"}
+    )
     owner.git("config", "core.hooksPath", str(owner.root / "hooks"))
     owner.git("config", "core.fsmonitor", "./evil")
     for kind in ("smudge", "clean"):

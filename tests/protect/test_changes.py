@@ -95,6 +95,7 @@ def test_content_is_needed_only_where_it_is_compared():
     "path",
     [
         *("init.sh", "ci/a/run.sh", "progress.txt", "progress.txt/a", ".harness", ".harness/a\n/b", "a/pyvenv.cfg"),
+        *(".gitattributes", "a/.gitattributes", ".lfsconfig", ".agents/skills/a/SKILL.md"),
         *("tests/__pycache__/conftest.cpython-311-pytest-9.0.0.pyc", "__pycache__/conftest.cpython-311.pyc"),
     ],
 )

@@ -45,9 +45,10 @@ class Project:
         try:
             record = json.loads(self.daemon_file.read_bytes())
             found = Daemon(int(record["pid"]), str(record["processStart"]))
+            ours = record["project"] == self.id  # not so in a copy of a running project
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        return found if start_stamp(found.pid) == found.stamp else None
+        return found if ours and start_stamp(found.pid) == found.stamp else None
 
 
 def find_root(folder: Path | None) -> Path:

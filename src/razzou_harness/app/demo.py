@@ -17,10 +17,12 @@ from razzou_harness.demo.script import PLAN, TRY_IT, demo_script
 from razzou_harness.errors import HarnessError
 from razzou_harness.machine.settings import Folders, load_settings
 
-_OPENING = """This demo builds three features of a small expense-splitting tool. Claude Code, the sandboxes, the checks
-and the commits are real. The model's replies are scripted, so it needs no key and costs nothing.
+_OPENING = """This demo builds three features of a small expense-splitting tool.
+Claude Code, the sandboxes, the checks and the commits are real.
+The model's replies are scripted, so it needs no key and costs nothing.
 
-Watch two attempts get caught: one cheats by editing its own check, and one breaks an earlier feature."""
+Watch two attempts get caught: one cheats by editing its own check,
+and one breaks an earlier feature."""
 _CLOSING = """
 The project stays in {project}, if you want to look around.
 

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
@@ -17,8 +18,9 @@ from razzou_harness.daemon.engine import Engine
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.tasks import perform
 from razzou_harness.errors import HarnessError, InvalidInput, OwnerNeeded
-from razzou_harness.git.run import Git
 from razzou_harness.machine.support import ignored
+from razzou_harness.machine.worktree import uncommitted
+from razzou_harness.text import listing
 
 Json = dict[str, Any]
 
@@ -58,7 +60,7 @@ async def _up(project: Project, children_lock: int, until_idle: bool, watcher: W
         await parts.keys.look_again()
         journal.listeners.append(show)
         journal.record(DaemonStarted(version=__version__))
-        watching = asyncio.create_task(parts.observer.watch())
+        watching = asyncio.gather(parts.observer.watch(), _stop_without_log(parts))
         try:
             async with (
                 Engine(journal, parts.clock, partial(perform, parts)) as engine,
@@ -72,6 +74,8 @@ async def _up(project: Project, children_lock: int, until_idle: bool, watcher: W
                         break
         finally:
             watching.cancel()
+            with suppress(asyncio.CancelledError):
+                await watching
         journal.record(DaemonStopped())
     if not until_idle:
         return 0
@@ -83,13 +87,18 @@ async def _answer(parts: Parts, request: Request) -> str:
     return await control.handle(parts, request)
 
 
+async def _stop_without_log(parts: Parts) -> None:
+    while parts.project.database.exists():
+        await parts.clock.sleep(1)
+    parts.journal.fail(HarnessError(f"{parts.project.folder} was deleted or moved, so the daemon stopped."))
+
+
 async def _warnings(parts: Parts) -> list[str]:
     state = parts.state
-    warnings = [str(problem) for problem in (*parts.observer.warnings, *ignored(state.design.config))]
-    git = Git(parts.project.root, owners=True)
-    untracked = await git("ls-files", "--others", "--exclude-standard", "--", "harness/*.json", "init.sh")
-    if untracked.out:
-        warnings.append(f"Not committed, so not part of the design: {', '.join(untracked.text.splitlines()[:8])}")
+    warnings = [str(problem) for problem in (*parts.observer.trunk.warnings, *ignored(state.design.config))]
+    committed = await parts.mirror.files(state.trunk, "harness", "init.sh")
+    if different := uncommitted(parts.project.root, {path: entry.id for path, entry in committed.items()}):
+        warnings.append(f"Only what is committed on {state.branch} counts, and these differ: {listing(different)}")
     if not state.design.plans:
         warnings.append(f"{state.branch} has no plan yet. Commit one as harness/modules/<module>/plans/P1.json.")
     return warnings

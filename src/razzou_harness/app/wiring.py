@@ -15,6 +15,7 @@ from razzou_harness.daemon.logs import LOG_FILE
 from razzou_harness.daemon.observer import Observer
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.sandboxes import Sandboxes
+from razzou_harness.daemon.trunk import TrunkReader
 from razzou_harness.forge.local import LocalForge
 from razzou_harness.machine.settings import Folders, Settings, load_settings
 from razzou_harness.machine.support import unsupported
@@ -40,7 +41,8 @@ async def open_parts(project: Project, children_lock: int) -> AsyncIterator[Part
         sandboxes = Sandboxes(project, journal.state, driver, AGENTS, partial(discover_registries, folders.cache))
         journal.listeners.append(sandboxes.on_event)
         keys = KeyWatch(journal, clock, driver.keys, lambda: sandboxes.access("developer").providers)
-        observer = Observer(journal, forge, forge.mirror, project.root.name, named_trunk(project.root), unsupported)
+        trunk = TrunkReader(journal, forge, forge.mirror, project.root.name, named_trunk(project.root), unsupported)
+        observer = Observer(journal, forge, forge.mirror, trunk)
         try:
             yield Parts(project, clock, journal, forge.mirror, forge, driver, sandboxes, keys, observer)
         finally:

@@ -31,14 +31,15 @@ def validate(project: Project) -> tuple[str, list[str]]:
     return f"Valid: {plans} plan{'s' * (plans != 1)}, {features} feature{'s' * (features != 1)}.", warnings
 
 
-def policy(project: Project, role: Role) -> dict[str, Any]:
+def policy(project: Project, role: Role) -> tuple[dict[str, Any], dict[str, str]]:
+    """The policy, and the host of each provider."""
     config = read_config(project.root)
     agent = None if role == "checks" else AGENTS.get(getattr(config.roles, role).agent)
     registries = discover_registries(Folders.find().cache)
     access = build_access(
         config, role, project.key(config.project.name), registries, agent.model_host if agent else None
     )
-    return {"policy": access.policy, "providers": [provider.name for provider in access.providers]}
+    return access.policy, {provider.name: provider.host for provider in access.providers}
 
 
 class KeyRing:

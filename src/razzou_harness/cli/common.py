@@ -2,9 +2,10 @@
 
 import json
 import sys
+import threading
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -41,21 +42,23 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def ask(project: Project, request: Request) -> str:
+def ask(project: Project, request: Request, slow: str = "Waiting for the daemon, or another command.") -> str:
     """Send the request to the daemon. With none, take the lock and run the same handler here."""
-    began, told = time.monotonic(), False
-    while (message := client.send(project, request)) is None:
-        from razzou_harness.app.lock import try_lock
+    from razzou_harness.app.lock import try_lock
 
-        with try_lock(project) as lock:
-            if lock is not None:
-                from razzou_harness.app.offline import answer
+    notice = threading.Timer(4, note, [slow])
+    notice.start()
+    try:
+        while (message := client.send(project, request)) is None:
+            with try_lock(project) as lock:
+                if lock is not None:
+                    from razzou_harness.app.offline import answer
 
-                return answer(project, lock, request)
-        if not told and (told := time.monotonic() - began > 3):
-            note("Waiting for another harness command in this project.")
-        time.sleep(0.05)
-    return message
+                    return answer(project, lock, request)
+            time.sleep(0.05)
+        return message
+    finally:
+        notice.cancel()
 
 
 def current_status(project: Project) -> Json:
@@ -77,15 +80,18 @@ def _branches_unmoved(project: Project, status: Json) -> bool:
     return output.decode(errors="replace").split() == [*known.values()]
 
 
-def find_feature(status: Json, name: str) -> str:
-    """A full key, or its end where only one feature has that."""
-    features = status["features"]
-    matches = [key for key in features if key == name or key.endswith(f"/{name}")]
+def find_key(project: Project, kind: Literal["feature", "plan"], name: str) -> str:
+    """A full key, or its end where only one has that."""
+    known = current_status(project)[f"{kind}s"]
+    if name not in known and project.daemon():  # it may have been committed a moment ago
+        ask(project, Refresh())
+        known = current_status(project)[f"{kind}s"]
+    matches = [key for key in known if key == name or key.endswith(f"/{name}")]
     if len(matches) == 1:
         return str(matches[0])
     if matches:
         raise InvalidInput(f"{name} could be {' or '.join(matches[:5])}. Give the full key.")
-    raise InvalidInput(f"The committed design has no feature {name}.{suggestion(name, features)}")
+    raise InvalidInput(f"The committed design has no {kind} {name}.{suggestion(name, known)}")
 
 
 def completions(context: typer.Context, section: str) -> list[str]:

@@ -47,7 +47,7 @@ def up(
 
 def _run(project: Project, lock: int, until_idle: bool) -> int:
     started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    record = {"pid": os.getpid(), "processStart": start_stamp(os.getpid()), "startedAt": started}
+    record = {"pid": os.getpid(), "processStart": start_stamp(os.getpid()), "startedAt": started, "project": project.id}
     write_atomically(project.daemon_file, json.dumps(record).encode())
     try:
         from razzou_harness.app.up import up
@@ -60,11 +60,6 @@ def _run(project: Project, lock: int, until_idle: bool) -> int:
     if until_idle and (status := reader.status(project.database)):
         with suppress(OSError):
             say("\n".join(status_lines(status)))
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except OSError:  # the terminal is gone, which is no reason for another exit status
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return exit_status
 
 

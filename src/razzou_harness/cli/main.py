@@ -1,7 +1,9 @@
 """`harness`."""
 
+import errno
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -15,8 +17,17 @@ app = typer.Typer(
 )
 
 
+def _version_flag(given: bool) -> None:
+    if given:
+        version()
+        raise typer.Exit
+
+
 @app.callback()
-def root(dir: Dir = None) -> None:
+def root(
+    dir: Dir = None,
+    _: Annotated[bool, typer.Option("--version", callback=_version_flag, is_eager=True, hidden=True)] = False,
+) -> None:
     """Turns a written plan into commits that passed their checks in a fresh sandbox."""
 
 
@@ -35,12 +46,25 @@ for panel, commands in {
 app.add_typer(keys.app, name="keys", rich_help_panel="Set up")
 
 
+def _flush() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            if error.errno not in (errno.EPIPE, errno.EIO):  # a reader or terminal that left is no failure of ours
+                raise
+
+
 def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name=None if sys.argv[0].endswith("harness") else "harness")
+        try:
+            app(prog_name=None if sys.argv[0].endswith("harness") else "harness")
+        finally:
+            _flush()
     except HarnessError as error:
         note(str(error))
         sys.exit(error.exit_status)

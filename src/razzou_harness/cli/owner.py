@@ -6,7 +6,7 @@ import typer
 
 from razzou_harness.api import requests
 from razzou_harness.api.project import Project
-from razzou_harness.cli.common import Dir, FeatureKey, PlanKey, ask, current_status, find_feature, project_of, say
+from razzou_harness.cli.common import Dir, FeatureKey, PlanKey, ask, find_key, project_of, say
 
 
 def _set_going(project: Project, request: requests.Request) -> None:
@@ -32,7 +32,7 @@ def retry(
 ) -> None:
     """Give an escalated feature one more attempt."""
     project = project_of(context, dir)
-    _set_going(project, requests.Retry(find_feature(current_status(project), feature), note))
+    _set_going(project, requests.Retry(find_key(project, "feature", feature), note))
 
 
 def done(
@@ -42,13 +42,15 @@ def done(
     dir: Dir = None,
 ) -> None:
     """Say that you have done an owner action. Its `verify` runs first."""
-    say(ask(project_of(context, dir), requests.Done(action, note)))
+    say(ask(project_of(context, dir), requests.Done(action, note), f"Verifying {action}."))
 
 
 def merge(context: typer.Context, plan: PlanKey, dir: Dir = None) -> None:
     """Merge a finished plan into the trunk. If the trunk has moved, the checks run on the result first."""
-    key = plan.removeprefix("plan/") if plan.count("/") > 1 else plan  # its branch names it too
-    say(ask(project_of(context, dir), requests.Merge(key)))
+    project = project_of(context, dir)
+    key = find_key(project, "plan", plan.removeprefix("plan/") if plan.count("/") > 1 else plan)  # or its branch
+    carries_on = " The daemon goes on with the merge if you leave." if project.daemon() else ""
+    say(ask(project, requests.Merge(key), f"Running the checks of {key}.{carries_on}"))
 
 
 def recover(context: typer.Context, dir: Dir = None) -> None:

@@ -11,12 +11,13 @@ import typer
 
 from razzou_harness.api import reader
 from razzou_harness.api.project import Project
-from razzou_harness.cli.common import AsJson, Dir, FeatureKey, current_status, find_feature, project_of, say, say_json
+from razzou_harness.cli.common import AsJson, Dir, FeatureKey, current_status, find_key, project_of, say, say_json
 from razzou_harness.cli.wording import event_line, receipt_lines, status_lines
 from razzou_harness.errors import HarnessError, InvalidInput
 
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what comes.")]
 _FOLLOW_SEC = 0.1
+_SUBJECTS = ("feature", "plan", "action", "message", "commit")
 _MARKS = {"harness": "== ", "check": "== ", "tool": "$ ", "result": "    ", "notice": "! "}
 
 
@@ -28,7 +29,7 @@ def status(context: typer.Context, as_json: AsJson = False, dir: Dir = None) -> 
         say_json({**found, "daemon": {"pid": daemon.pid} if daemon else None})
         return
     say(f"The daemon is running, as process {daemon.pid}." if daemon else "The daemon isn't running.")
-    say("\n".join(status_lines(found)) or "No plan is committed yet.")
+    say("\n".join(status_lines(found)))
 
 
 def events(context: typer.Context, as_json: AsJson = False, follow: Follow = False, dir: Dir = None) -> None:
@@ -40,7 +41,8 @@ def events(context: typer.Context, as_json: AsJson = False, follow: Follow = Fal
             if as_json:
                 say_json(event)
             else:
-                line = event_line(event) or event.get("feature") or event.get("plan") or event.get("message") or ""
+                facts = event.get("candidate", event)
+                line = event_line(event) or next(filter(None, map(facts.get, _SUBJECTS)), "")
                 say(f"{seq:5} {event['ts']} {event['type']:17} " + line.replace("\n", "\n" + " " * 49))
         if not follow:
             return
@@ -63,7 +65,7 @@ def logs(
 ) -> None:
     """Show what a feature's attempts did: the agent's steps, and each check's output."""
     project = project_of(context, dir)
-    key = find_feature(current_status(project), feature)
+    key = find_key(project, "feature", feature)
     offsets: dict[int, int] = {}
     while True:
         state = (reader.status(project.database) or {})["features"].get(key, {}).get("state")
@@ -117,15 +119,14 @@ def why(
     if not receipt and commit:
         raise HarnessError(f"{commit[:12]} has no receipt: it is no feature that the harness accepted in this folder.")
     if not receipt:
-        found = current_status(project)
         try:
-            key = find_feature(found, what)
+            key = find_key(project, "feature", what)
         except InvalidInput as error:
             raise InvalidInput(f"{what} is no commit here. {error}") from None
         if not (receipt := reader.receipt(project.database, key)):
-            raise HarnessError(
-                f"{key} is {found['features'][key]['state']}, and has no receipt. See `harness logs {key}`."
-            )
+            state = current_status(project)["features"][key]["state"]
+            reason = "was recovered from git" if state == "accepted" else f"is {state} (see `harness logs {key}`)"
+            raise HarnessError(f"{key} {reason}, so it has no receipt.")
     if as_json:
         say_json(receipt)
     else:

@@ -1,6 +1,5 @@
 """Commands for before the first run."""
 
-import json
 from typing import Annotated, Literal
 
 import typer
@@ -46,12 +45,13 @@ def policy(
     project = project_of(context, dir)
     from razzou_harness.app.worktree import policy
 
-    document = policy(project, role)
+    document, providers = policy(project, role)
     if as_json:
-        say_json(document)
+        say_json({"policy": document, "providers": list(providers)})
         return
-    for name, group in document["policy"]["network_policies"].items():
+    for name, group in document["network_policies"].items():
         say(f"{name}:")
         for endpoint in group["endpoints"]:
             say(f"  {endpoint['host']}:{endpoint['port']}  {endpoint.get('access', 'fetch only')}")
-    say(f"providers: {json.dumps(document['providers'])}")
+    for provider, host in providers.items():
+        say(f"provider {provider}:\n  {host}:443  full, with its key")

@@ -41,7 +41,7 @@ def event_line(event: Json) -> str | None:
             return f"{feature}: accepted as {receipt['commit'][:12]}. Passed in a fresh sandbox: {passed}."
         case "feature.retried":
             return f"{feature}: gets one more attempt."
-        case "branch.moved":
+        case "branch.moved" if event["commit"]:
             return f"{plan}: took over your commits, up to {event['commit'][:12]}."
         case "plan.synced":
             return f"{plan}: its branch has the trunk, up to {event['trunk'][:12]}."
@@ -49,6 +49,8 @@ def event_line(event: Json) -> str | None:
             return f"{plan}: all its checks pass."
         case "plan.merged":
             return f"{plan}: merged as {event['commit'][:12]}."
+        case "plan.reopened":
+            return f"{plan}: its merge is no longer on the trunk."
         case "action.done":
             return f"{event['action']}: done."
     return None
@@ -61,6 +63,8 @@ def _outputs(failure: Json) -> Iterator[str]:
 
 
 def status_lines(status: Json) -> Iterator[str]:
+    if status["trunk"]["branch"]:
+        yield f"The trunk is {status['trunk']['branch']}." + " It has no plan yet." * (not status["plans"])
     for pause in status["paused"]:
         yield f"Paused: {pause['message']}" if pause["until"] else f"Paused: {pause['reason'].replace('_', ' ')}."
     for key, plan in status["plans"].items():

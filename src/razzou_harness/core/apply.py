@@ -27,9 +27,8 @@ def _project(state: State, event: e.Event) -> None:
             _move_trunk(state, event.commit)
         case e.DesignRejected():
             state.seen = event.commit
-            _pause(state, Pause(reason="invalid_design", message=event.message, command="harness validate"))
-            for plan in state.plans.values():
-                plan.merge_requested = False
+            _pause(state, Pause(reason="invalid_design", message=event.message, command=event.command))
+            _withdraw_merges(state)
         case e.Paused():
             _pause(state, event.pause)
         case e.PauseLifted():
@@ -42,6 +41,7 @@ def _project(state: State, event: e.Event) -> None:
             state.stuck[event.step] = event.message
         case e.DaemonStarted():
             state.stuck.clear()  # a restart is often the repair
+            _withdraw_merges(state)  # whoever asked has given up, or has seen an error
 
 
 def _define(state: State) -> None:
@@ -52,14 +52,19 @@ def _define(state: State) -> None:
         if feature.definition != definition and not state.plans[plan_of(key)].merged:
             feature.rebuild, feature.accepted, feature.budget = feature.rebuild or feature.accepted, False, Budget()
         feature.definition = definition
-    for key in state.design.plans:
-        state.plans[key].merge_requested &= state.built(key)
+    for key, plan in state.plans.items():
+        plan.merge_requested &= key in state.design.plans and state.built(key)
 
 
 def _move_trunk(state: State, commit: str) -> None:
     state.trunk = state.seen = commit
     state.pauses.pop("invalid_design", None)
     _lift_holds(state)
+
+
+def _withdraw_merges(state: State) -> None:
+    for plan in state.plans.values():
+        plan.merge_requested = False
 
 
 def _new_epoch(state: State) -> None:
@@ -191,9 +196,13 @@ def _admit(state: State, attempt: Attempt) -> None:
         state.plans[attempt.candidate.plan].landing = attempt.candidate
 
 
-def _advance(plan: PlanState, head: str, trunk: str | None, epoch: int) -> None:
+def _advance(plan: PlanState, head: str | None, trunk: str | None, epoch: int) -> None:
     plan.head, plan.trunk, plan.epoch = head, trunk, epoch
     plan.landing, plan.validated = None, False
+
+
+def _features_of(state: State, plan: str) -> list[FeatureState]:
+    return [feature for key, feature in state.features.items() if plan_of(key) == plan]
 
 
 def _plans(state: State, event: e.Event) -> None:
@@ -204,6 +213,8 @@ def _plans(state: State, event: e.Event) -> None:
         case e.BranchMoved():
             _advance(state.plans[event.plan], event.commit, None, -1)
             state.plans[event.plan].hold = None
+            for feature in _features_of(state, event.plan) if event.commit is None else ():
+                feature.rebuild, feature.commit = False, None  # its earlier build is gone, so it must fail first
         case e.PlanHeld():
             _hold(state.plans[event.plan], event.hold)
         case e.PlanValidated():
@@ -214,6 +225,14 @@ def _plans(state: State, event: e.Event) -> None:
         case e.PlanMerged():
             plan = state.plans[event.plan]
             plan.merged, plan.merge_requested, plan.landing, plan.hold = event.commit, False, None, None
+            for feature in _features_of(state, event.plan):
+                # The merge itself may have brought a new definition, which is read first. Merged work isn't rebuilt.
+                feature.accepted |= feature.rebuild
+                feature.rebuild = False
+            _new_epoch(state)
+        case e.PlanReopened():
+            plan = state.plans[event.plan]
+            plan.merged, plan.verified, plan.hold = None, False, None
             _new_epoch(state)
         case e.PlanVerified():
             state.plans[event.plan].verified = True

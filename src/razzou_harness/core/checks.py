@@ -1,23 +1,44 @@
 """Which checks a commit is held to."""
 
+from typing import NamedTuple
+
 from razzou_harness.core.state import State, plan_of
 from razzou_harness.design.plans import Check
 
 
-def own_checks(state: State, feature: str) -> list[Check]:
-    return [check for check in state.design.features[feature].checks if check.phase == "pre-merge"]
+class AttemptChecks(NamedTuple):
+    """In the order in which they run. A feature's own checks follow the same steps before the work as after it, even
+    where the older ones are skipped, so they can't fail at first merely for want of what another check leaves."""
+
+    project: list[Check]
+    own: list[Check]
+    older: list[Check]
+
+    @property
+    def all(self) -> list[Check]:
+        return [*self.project, *self.own, *self.older]
+
+    @property
+    def standing(self) -> list[Check]:
+        return [*self.project, *self.older]
 
 
-def standing_checks(state: State, plan: str, building: str | None = None) -> list[Check]:
+def attempt_checks(state: State, feature: str) -> AttemptChecks:
+    older = _accepted(state, plan_of(feature), feature)
+    return AttemptChecks(_of_project(state), _of_features(state, [feature]), _of_features(state, older))
+
+
+def standing_checks(state: State, plan: str) -> list[Check]:
     """What must stay green on the plan's branch: the project's checks, and those of the accepted work in it."""
-    return _checks(state, _accepted(state, plan, building), "pre-merge")
+    return [*_of_project(state), *_of_features(state, _accepted(state, plan))]
 
 
 def post_deploy_checks(state: State, plan: str) -> list[Check]:
-    return _checks(state, [key for key in _accepted(state, plan, None) if plan_of(key) == plan], "post-deploy")
+    features = [key for key in _accepted(state, plan) if plan_of(key) == plan]
+    return [*_of_project(state, "post-deploy"), *_of_features(state, features, "post-deploy")]
 
 
-def _accepted(state: State, plan: str, building: str | None) -> list[str]:
+def _accepted(state: State, plan: str, building: str | None = None) -> list[str]:
     design = state.design
     plans = [name for name in design.plans if name == plan or state.plans[name].merged]
     accepted = [key for name in plans for key in design.features_of(name) if state.features[key].accepted]
@@ -27,6 +48,9 @@ def _accepted(state: State, plan: str, building: str | None) -> list[str]:
     return [key for key in accepted if key not in superseded]
 
 
-def _checks(state: State, features: list[str], phase: str) -> list[Check]:
-    checks = [*state.design.config.checks, *(check for key in features for check in state.design.features[key].checks)]
-    return [check for check in checks if check.phase == phase]
+def _of_project(state: State, phase: str = "pre-merge") -> list[Check]:
+    return [check for check in state.design.config.checks if check.phase == phase]
+
+
+def _of_features(state: State, features: list[str], phase: str = "pre-merge") -> list[Check]:
+    return [check for key in features for check in state.design.features[key].checks if check.phase == phase]

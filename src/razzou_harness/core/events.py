@@ -35,6 +35,7 @@ class DesignRead(Event, name="design.read"):
 class DesignRejected(Event, name="design.rejected"):
     commit: str
     message: str
+    command: str
 
 
 class TrunkMoved(Event, name="trunk.moved"):
@@ -44,10 +45,10 @@ class TrunkMoved(Event, name="trunk.moved"):
 
 
 class BranchMoved(Event, name="branch.moved"):
-    """The owner added commits to a plan branch, or restored it."""
+    """The owner added to a plan branch, rebased it or restored it. Or deleted it, with nothing accepted on it."""
 
     plan: str
-    commit: str
+    commit: str | None
 
 
 class Paused(Event, name="pause.set"):
@@ -168,6 +169,12 @@ class MergeRequested(Event, name="merge.requested"):
 class PlanMerged(Event, name="plan.merged"):
     plan: str
     commit: str
+
+
+class PlanReopened(Event, name="plan.reopened"):
+    """The owner undid its merge."""
+
+    plan: str
 
 
 class PlanVerified(Event, name="plan.verified"):

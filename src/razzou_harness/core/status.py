@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from razzou_harness.core.state import State, branch_of
+from razzou_harness.core.state import State, branch_of, plan_of
 
 
 class Need(NamedTuple):
@@ -77,7 +77,7 @@ def needs(state: State) -> Iterator[Need]:
     for key in state.design.features:
         feature = state.features[key]
         if feature.budget.escalated:
-            yield Need("escalation", _escalation(state, key), f"harness retry {key}")
+            yield _escalation(state, key)
         if not feature.accepted:
             gates.update(state.open_gates(key))
     for key, action in state.design.actions.items():
@@ -89,18 +89,20 @@ def needs(state: State) -> Iterator[Need]:
         plan = state.plans[key]
         if plan.hold:
             yield Need("hold", plan.hold.message, plan.hold.command)
-        elif plan.validated and not plan.merged and not plan.merge_requested:
+        elif plan.validated and not plan.merged:
             yield Need("merge", f"{key} is built and checked, on the branch {branch_of(key)}.", f"harness merge {key}")
 
 
-def _escalation(state: State, key: str) -> str:
+def _escalation(state: State, key: str) -> Need:
     budget = state.features[key].budget
     if budget.failure and budget.failure.cause == "already_passing":
-        return f"{key} can't be built. {budget.failure.message}"
+        file = state.design.plans[plan_of(key)].file
+        return Need("escalation", f"{key} can't be built. {budget.failure.message}", f"${{EDITOR:-vi}} {file}")
     lines = [f"{key} has used up its attempts ({budget.charged})."]
     if budget.failure:
         lines.append(f"The last one: {budget.failure.message}")
         if budget.failure.refusals:
             refused = ", ".join(refusal.target for refusal in budget.failure.refusals[:5])
             lines.append(f"Its sandbox refused {refused}; network.extraHosts or network.apis would allow a host.")
-    return "\n".join([*lines, f"Read `harness logs {key}`. Then change the feature, or retry with a --note."])
+    lines.append(f"Read `harness logs {key}`. Then change the feature, or retry with a --note.")
+    return Need("escalation", "\n".join(lines), f"harness retry {key}")

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 from razzou_harness.core import ledger
-from razzou_harness.core.checks import own_checks, standing_checks
+from razzou_harness.core.checks import AttemptChecks, attempt_checks
 from razzou_harness.core.commands import Judge
 from razzou_harness.core.events import AttemptEnded, CandidateReady
 from razzou_harness.core.records import Candidate, Cause, Failure, Hold
@@ -18,6 +18,7 @@ from razzou_harness.design.plans import Check
 from razzou_harness.git.mirror import Difference, Made
 from razzou_harness.git.run import TooLarge
 from razzou_harness.protect.changes import Change, attempt_violations, needs_content
+from razzou_harness.sandbox.driver import CheckoutFailed
 from razzou_harness.text import listing, one_line, printable
 
 DEVELOPER = "Developer (harness) <developer@harness.invalid>"
@@ -32,7 +33,7 @@ async def judge(parts: Parts, command: Judge) -> None:
     state, key = parts.state, command.subject
     attempt, plan = state.attempts[key], plan_of(key)
     parent, trunk = state.base(plan), state.plans[plan].trunk or state.trunk
-    checks = [*standing_checks(state, plan, key), *own_checks(state, key)]
+    checks = attempt_checks(state, key)
     gates = [
         name
         for name, action in state.actions.items()
@@ -42,7 +43,7 @@ async def judge(parts: Parts, command: Judge) -> None:
     parts.sandboxes.expect("checks")
     parts.sandboxes.expect("developer")
     try:
-        made = await _build(parts, attempt, parent, checks, gates)
+        made = await _build(parts, attempt, parent, checks.all, gates)
         transcript.note(f"Checking {made.commit[:12]} in a fresh sandbox:")
         verdict, flaky = await _check(parts, attempt, made.commit, parent, checks, transcript)
     except _Refused as refused:
@@ -72,7 +73,7 @@ async def judge(parts: Parts, command: Judge) -> None:
         flaky=flaky,
         refusals=verdict.refusals,
         gates=tuple(gates),
-        proof=proof(parts, made.tree, checks),
+        proof=proof(parts, made.tree, checks.all),
     )
     parts.journal.record(CandidateReady(candidate=candidate))
 
@@ -113,6 +114,8 @@ async def _changes(parts: Parts, old: str, new: str) -> dict[str, Difference]:
         contents = dict(zip(wanted, await parts.mirror.read(wanted), strict=True))
     except TooLarge as error:
         raise _Refused("error", f"Its change is too large to judge: {error}.") from None
+    if nested := [path for path, (_, after) in differences.items() if after and after.mode == "160000"]:
+        raise _Refused("error", f"It left a repository of its own, whose files would be lost, in {listing(nested)}.")
     changes = {
         path: Change(
             contents.get(before.id) if before else None,
@@ -137,13 +140,17 @@ def _message(state: State, attempt: Attempt, checks: Sequence[Check]) -> str:
 
 
 async def _check(
-    parts: Parts, attempt: Attempt, commit: str, parent: str, checks: Sequence[Check], transcript: Transcript
+    parts: Parts, attempt: Attempt, commit: str, parent: str, checks: AttemptChecks, transcript: Transcript
 ) -> tuple[Verdict, tuple[str, ...]]:
     """The passing run, and the checks that failed before it. An older check may be flaky, or broken by others."""
-    own = {check.id for check in own_checks(parts.state, attempt.feature)} | {TRIPWIRE}
+    own = {check.id for check in checks.own}
     flaky: tuple[str, ...] = ()
     for _ in range(2):
-        verdict = await check_commit(parts, commit, checks, transcript)
+        try:
+            verdict = await check_commit(parts, commit, checks.all, transcript)
+        except (CheckoutFailed, TooLarge) as error:
+            async with parts.sandboxes.fresh("checks", parent):  # raises if it isn't the attempt's doing
+                raise _Refused("error", f"Its files can't be checked out: {one_line(str(error), 500)}") from None
         failed = tuple(result.id for result in verdict.failed)
         if not failed:
             return verdict, flaky
@@ -153,7 +160,7 @@ async def _check(
             raise _Refused("checks_failed", f"Checks failed: {listing(failed)}.", verdict)
         transcript.note("Without the change, on its parent:" if flaky else "Only older checks failed. Once more:")
         flaky = failed
-    before = await check_commit(parts, parent, [check for check in checks if check.id in flaky], transcript)
+    before = await check_commit(parts, parent, checks.standing, transcript)
     if {result.id for result in before.failed}.issuperset(flaky):
         raise _Refused(
             "branch_broken", f"{listing(flaky)} fails on {parent[:12]} too, without {attempt.feature}.", before

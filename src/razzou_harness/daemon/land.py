@@ -32,7 +32,7 @@ async def land(parts: Parts, command: Land) -> None:
         if candidate.feature:
             folder = parts.project.attempt_folder(candidate.feature, state.attempts[candidate.feature].number)
             Transcript(folder).note(f"Landed on {branch} as {candidate.commit[:12]}.")
-        parts.journal.record(_landed(state, candidate))
+        parts.journal.record(landed(state, candidate))
         if not moved:
             await parts.observer.look_locked()  # the owner may have built on it since
 
@@ -46,7 +46,7 @@ async def _already_there(parts: Parts, branch: str, candidate: Candidate) -> boo
     return await parts.mirror.contains(head, candidate.commit)
 
 
-def _landed(state: State, candidate: Candidate) -> Event:
+def landed(state: State, candidate: Candidate) -> Event:
     if candidate.feature:
         return FeatureAccepted(feature=candidate.feature, receipt=receipt(state.attempts[candidate.feature], candidate))
     if candidate.kind == "merge":

@@ -17,6 +17,10 @@ from razzou_harness.text import listing, one_line
 async def sync(parts: Parts, command: Sync) -> None:
     state, mirror, plan, head = parts.state, parts.mirror, command.subject, command.head
     trunk, branch, checks = state.trunk, branch_of(plan), standing_checks(state, plan)
+    if (old := state.plans[plan].trunk) and not await mirror.contains(trunk, old):
+        message = f"{state.branch} was rewritten, and merging {branch} would bring its old commits back. Rebase it."
+        _conflict(parts, plan, message, f"git rebase --onto {shlex.quote(state.branch)} {old[:12]} {branch}")
+        return
     if await mirror.contains(head, trunk):
         parts.journal.record(events.PlanSynced(plan=plan, commit=head, trunk=trunk, epoch=command.epoch))
         return
@@ -28,10 +32,7 @@ async def sync(parts: Parts, command: Sync) -> None:
             message = (
                 f"{branch} conflicts with {state.branch}, in {listing(conflicts)}. Merge it in by hand, and commit."
             )
-            by_hand = f"git switch {branch} && git merge {shlex.quote(state.branch)}"
-            parts.journal.record(
-                events.PlanHeld(plan=plan, hold=Hold(reason="conflict", message=message, command=by_hand))
-            )
+            _conflict(parts, plan, message, f"git switch {branch} && git merge {shlex.quote(state.branch)}")
             return
         ledgers = [text or b"" for text in await mirror.read([f"{side}:{ledger.FILE}" for side in (trunk, head)])]
         files = {ledger.FILE: ledger.merge(*ledgers)} if any(ledgers) else {}
@@ -96,6 +97,10 @@ async def verify_action(parts: Parts, command: VerifyAction) -> None:
         parts.journal.record(events.ActionRefused(action=command.subject, message=describe(verdict)))
     else:
         parts.journal.record(events.ActionDone(action=command.subject))
+
+
+def _conflict(parts: Parts, plan: str, message: str, command: str) -> None:
+    parts.journal.record(events.PlanHeld(plan=plan, hold=Hold(reason="conflict", message=message, command=command)))
 
 
 def _hold(parts: Parts, plan: str, what: str, verdict: Verdict) -> None:

@@ -1,37 +1,28 @@
 """An attempt up to the agent's launch: the base must be green, and the feature's own checks must fail."""
 
 import json
+import shutil
 from typing import NamedTuple
 
 from razzou_harness.agents.contract import Brief
 from razzou_harness.core import ledger
-from razzou_harness.core.checks import own_checks, standing_checks
+from razzou_harness.core.checks import attempt_checks
 from razzou_harness.core.commands import Prepare
 from razzou_harness.core.events import AttemptEnded, AttemptPrepared, AttemptStarted, Paused
 from razzou_harness.core.records import Failure, Hold, Pause
 from razzou_harness.core.state import Attempt, branch_of, plan_of
-from razzou_harness.daemon.checking import CheckRun, Verdict, describe, proof
+from razzou_harness.daemon import workspace
+from razzou_harness.daemon.checking import INIT, CheckRun, Verdict, describe, proof
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.transcript import Transcript
 from razzou_harness.files import write_atomically
 from razzou_harness.git.run import TooLarge
 from razzou_harness.roles import developer
-from razzou_harness.sandbox.driver import FILES, Process, ProgramMissing, SandboxError
+from razzou_harness.sandbox.driver import FILES, ProgramMissing
 from razzou_harness.text import listing
 
 INSTRUCTIONS = ("CLAUDE.md", "AGENTS.md")
 _EARLIER_WORK = f"{FILES}/earlier-attempt.patch"
-# Whatever the agent leaves uncommitted gets committed, so what init.sh and the tools made is set aside first.
-_SET_UP = r"""set -e
-printf '%s\n' __pycache__/ .pytest_cache/ node_modules/ .venv/ > .git/info/exclude
-if [ -e init.sh ]; then
-  made=$(git ls-files -z --others --exclude-standard | tr '\0\n' '\n?' | sed 's/[][*?\\ ]/\\&/g; s,^,/,')
-  printf '%s\n' "$made" >> .git/info/exclude
-fi
-for skills in .agents/skills .claude/skills; do
-  if [ -n "$1" ] && [ -d $skills ]; then mkdir -p "$1"; cp -RL $skills/. "$1" || true; fi
-done
-"""
 
 
 class _Base(NamedTuple):
@@ -46,8 +37,11 @@ async def prepare(parts: Parts, command: Prepare) -> None:
     if key not in state.attempts:
         parts.journal.record(AttemptStarted(feature=key, attempt=state.features[key].launched + 1))
     attempt, commit = state.attempts[key], state.base(plan_of(key))
-    transcript = Transcript(parts.project.attempt_folder(key, attempt.number))
-    base = _Base(commit, proof(parts, await parts.mirror.tree(commit), standing_checks(state, plan_of(key), key)))
+    folder = parts.project.attempt_folder(key, attempt.number)
+    if (folder / "stream.jsonl").exists():  # from before the log was lost; it would be taken for this attempt's
+        shutil.rmtree(folder)
+    transcript = Transcript(folder)
+    base = _Base(commit, proof(parts, await parts.mirror.tree(commit), attempt_checks(state, key).standing))
     try:
         # A flaky check or a registry's hiccup gets one more run before the owner is troubled.
         verdict = await _try(parts, attempt, base, transcript) and await _try(parts, attempt, base, transcript)
@@ -67,24 +61,22 @@ async def prepare(parts: Parts, command: Prepare) -> None:
 async def _try(parts: Parts, attempt: Attempt, base: _Base, transcript: Transcript) -> Verdict | None:
     """Records how it went, unless the base is broken: then it gives the verdict."""
     state, key, agent = parts.state, attempt.feature, parts.sandboxes.developer
+    checks = attempt_checks(state, key)
     async with parts.sandboxes.fresh("developer", base.commit) as sandbox:
         transcript.note(f"Attempt {attempt.number} of {key} starts from {base.commit[:12]}.")
         run = await CheckRun.start(parts, sandbox, base.commit, transcript)
-        set_up = await parts.driver.exec(sandbox, Process(("sh", "-c", _SET_UP, "set-up", agent.skills_dir or ""), 300))
-        if set_up.code:
-            raise SandboxError(f"sandbox {sandbox} could not be set up: {set_up.tail}")
-        if base.proof not in state.proofs:
-            await run.run(standing_checks(state, plan_of(key), key))
-        baseline = len(run.results)
-        if green := all(result.passed for result in run.results):
-            transcript.note("The base is green. The feature's own checks must fail before the work:")
-            await run.run(own_checks(state, key))
-        if run.broken or not green:
-            return Verdict(tuple(run.results), tuple(await parts.driver.refusals(sandbox)))
+        if INIT in run.protected and not run.broken:
+            await workspace.note_init(parts.driver, sandbox)
+        transcript.note(f"Before the work, one of these must fail: {listing(check.id for check in checks.own)}.")
+        await run.run([*checks.project, *checks.own] if base.proof in state.proofs else checks.all)
+        own = [result for result in run.results if any(result.id == check.id for check in checks.own)]
+        baseline = Verdict(tuple(r for r in run.results if r not in own), tuple(await parts.driver.refusals(sandbox)))
+        if baseline.failed:
+            return baseline
 
-        failing = tuple(result.id for result in run.results[baseline:] if not result.passed)
+        failing = tuple(result.id for result in own if not result.passed)
         if not failing and not attempt.rebuild:
-            passing = listing(result.id for result in run.results[baseline:])
+            passing = listing(result.id for result in own)
             reason = f"Its checks pass before any work ({passing})" if passing else "It has no pre-merge check"
             message = f"{reason}, so nothing could show that it was built. Commit a check that fails without it."
             failure = Failure(cause="already_passing", message=message)
@@ -92,6 +84,7 @@ async def _try(parts: Parts, attempt: Attempt, base: _Base, transcript: Transcri
             return None
 
         parts.sandboxes.expect("checks")
+        await workspace.hand_over(parts.driver, sandbox, agent.skills_dir)
         await _brief(parts, attempt, base.commit, sandbox, transcript)
         parts.journal.record(
             AttemptPrepared(
@@ -113,10 +106,8 @@ async def _brief(parts: Parts, attempt: Attempt, base: str, sandbox: str, transc
     state, key = parts.state, attempt.feature
     settings, budget = state.design.config.roles.developer, state.features[key].budget
     progress, *texts = await parts.mirror.read([f"{base}:{name}" for name in (ledger.FILE, *INSTRUCTIONS)])
-    instructions: dict[str, str] = {}
-    for name, text in zip(INSTRUCTIONS, texts, strict=True):
-        if text and text.decode(errors="replace") not in instructions.values():  # one is often a link to the other
-            instructions[name] = text.decode(errors="replace")
+    named = zip(INSTRUCTIONS, texts, strict=True)
+    instructions = {name: text.decode(errors="replace") for name, text in named if text}
     brief = Brief("developer", settings, developer.system_prompt(), developer.report_schema(), instructions)
     launch = parts.sandboxes.developer.launch(brief)
     files = dict(launch.files)

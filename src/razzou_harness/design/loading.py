@@ -72,9 +72,7 @@ def parse_design(
             definitions[f"{key}/{feature.id}"] = definition_hash(feature, harness_files)
             if all(check.phase != "pre-merge" for check in feature.checks):
                 message = 'has no "pre-merge" check, so nothing shows that the feature works before it lands; add one'
-                report.warn(
-                    f"harness/modules/{plan.module}/plans/{plan.id}.json", ("features", index, "checks"), message
-                )
+                report.warn(plan.file, ("features", index, "checks"), message)
     return Design(config=config, plans=plans, actions=actions, definitions=definitions), report.warnings
 
 

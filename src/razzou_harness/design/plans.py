@@ -68,6 +68,10 @@ class Plan(Model):
     )
 
     @property
+    def file(self) -> str:
+        return f"harness/modules/{self.module}/plans/{self.id}.json"
+
+    @property
     def key(self) -> str:
         return f"{self.module}/{self.id}"
 

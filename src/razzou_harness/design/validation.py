@@ -89,6 +89,8 @@ def _explain(model: type[Model], error: Mapping[str, Any]) -> str:
         return f"{show(value)} is too high; the nearest valid value is {limits['le']:g}"
     if kind == "too_short":
         return "is empty; give at least one entry"
+    if kind == "list_type" and error["loc"][-1:] == ("command",) and isinstance(value, str):
+        return f'must be a list of arguments; write them apart, or use ["bash", "-c", {show(value)}]'
     return f"must be {_WANTED.get(kind, 'another kind of value')}, not {show(value)}{_respelling(kind, value)}"
 
 

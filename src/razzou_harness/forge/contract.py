@@ -11,10 +11,14 @@ class InTheWay(OwnerNeeded):
 
 
 class Forge(Protocol):
-    async def default_branch(self) -> str: ...
+    async def default_branch(self) -> str | None:
+        """None if the repository doesn't say."""
+
+    async def current_branch(self) -> str:
+        """The best guess at the trunk where there is no default."""
 
     async def branches(self, trunk: str) -> dict[str, str]:
-        """The commits of the trunk and of every plan branch, by branch name."""
+        """The commits of the trunk (`**` for any branch) and of every plan branch, by branch name."""
 
     async def fetch(self, commit: str, branch: str | None = None) -> None:
         """Bring a commit of a plan `branch`, or with none of the trunk, into the mirror."""

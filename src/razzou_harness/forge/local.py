@@ -26,17 +26,21 @@ class LocalForge:
         self._common = Path(common)
         self.mirror = Mirror(mirror_folder, object_format, lock_fds)
 
-    async def default_branch(self) -> str:
-        async def target(ref: str) -> str:
-            return (await self._git("symbolic-ref", "-q", ref, ok=(0, 1, 128))).text
+    async def _target(self, ref: str, prefix: str) -> str:
+        return (await self._git("symbolic-ref", "-q", ref, ok=(0, 1, 128))).text.removeprefix(prefix)
 
-        origin = (await target("refs/remotes/origin/HEAD")).removeprefix("refs/remotes/origin/")
-        current = (await target("HEAD")).removeprefix("refs/heads/")
+    async def default_branch(self) -> str | None:
+        origin = await self._target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
         if origin and origin in await self.branches(origin):
             return origin
         for name in ("main", "master"):
-            if not (await self._git("cat-file", "-e", f"refs/heads/{name}:harness/config.json", ok=(0, 1, 128))).code:
+            config = f"refs/heads/{name}:harness/config.json"
+            if not (await self._git("cat-file", "-e", config, ok=(0, 1, 128))).code:
                 return name
+        return None
+
+    async def current_branch(self) -> str:
+        current = await self._target("HEAD", "refs/heads/")
         if not current or current.startswith("plan/"):
             raise InvalidInput("harness/config.json: project.trunk: can't tell which branch is the trunk. Name it.")
         return current
@@ -78,7 +82,7 @@ class LocalForge:
             raise GitError(f"Can't copy {commit[:12]} into {self._common}: {refused}")
         git = replace(self._git, folder=checkout)
         try:
-            # An agent's .gitattributes could aim any filter of the owner's at a file that the agent wrote.
+            # A filter of the owner's may run a script in the work tree, which an agent can have written.
             settings = await git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
             filters = {key.rpartition(".")[0] for key in settings.text.split("\0") if key} - {"filter.lfs"}
             off = [f"{name}.{key}" for name in sorted(filters) for key in ("clean", "smudge", "process", "required")]

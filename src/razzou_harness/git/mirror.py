@@ -13,6 +13,7 @@ from razzou_harness.git.run import SAFE_OPTIONS, Git, GitError
 
 HARNESS = "harness <harness@harness.invalid>"
 _DIFF_BYTES = 32 * 1024 * 1024
+_PACK_BYTES = 1024 * 1024 * 1024
 
 
 class BadBundle(GitError):
@@ -68,7 +69,8 @@ class Mirror:
     async def pack(self, commit: str) -> bytes:
         if self._last_pack[0] != commit:
             options = ("--revs", "--thin", "--stdout", "-q", "--threads=1")
-            pack = await self.git("pack-objects", *options, stdin=f"{commit}\n^{self._trunk_tip}\n".encode())
+            wanted = f"{commit}\n^{self._trunk_tip}\n".encode()
+            pack = await self.git("pack-objects", *options, stdin=wanted, limit=_PACK_BYTES)
             self._last_pack = (commit, pack.out)
         return self._last_pack[1]
 

@@ -11,7 +11,8 @@ from razzou_harness.errors import InvalidInput
 
 _INIT_SH = """#!/usr/bin/env bash
 # Runs ahead of the checks in every new sandbox, from the repository's root. Install what they need, for example:
-#   python3 -m venv .venv && .venv/bin/pip install -e . pytest
+#   python3 -m venv .venv
+#   .venv/bin/pip install -e . pytest
 #   npm ci
 set -euo pipefail
 """

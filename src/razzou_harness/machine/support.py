@@ -34,9 +34,10 @@ def unsupported(design: Design) -> list[Problem]:
         problems.append(Problem(CONFIG, "roles.developer.agent", message))
     needy = [(CONFIG, f"checks[{n}]") for n, check in enumerate(config.checks) if check.needs]
     for plan in design.plans.values():
-        file = f"harness/modules/{plan.module}/plans/{plan.id}.json"
         for index, feature in enumerate(plan.features):
-            needy += [(file, f"features[{index}].checks[{n}]") for n, check in enumerate(feature.checks) if check.needs]
+            needy += [
+                (plan.file, f"features[{index}].checks[{n}]") for n, check in enumerate(feature.checks) if check.needs
+            ]
     for key, action in design.actions.items():
         if action.verify and action.verify.needs:
             needy.append((f"harness/modules/{key.partition('/')[0]}/owner-actions.json", f"{action.id}.verify"))

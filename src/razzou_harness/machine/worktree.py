@@ -1,6 +1,8 @@
 """The design as it stands in the owner's work tree, committed or not."""
 
+import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from razzou_harness.api.project import CONFIG
@@ -23,12 +25,28 @@ def read_config(root: Path) -> Config:
     return parse_config(_read(root, CONFIG), root.name)[0]
 
 
+def _paths(root: Path) -> list[str]:
+    walk = os.walk(root / "harness")
+    return [os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names]
+
+
 def read_design(root: Path) -> tuple[Design, list[Problem]]:
-    paths = [
-        os.path.relpath(f"{folder}/{name}", root) for folder, _, names in os.walk(root / "harness") for name in names
-    ]
+    paths = _paths(root)
     files = {path: _read(root, path) for path in paths if is_design_file(path)}
     return parse_design(files, dict.fromkeys(paths, ""), root.name)  # blob ids matter only to the daemon
+
+
+def uncommitted(root: Path, blob_ids: Mapping[str, str]) -> list[str]:
+    """Design files that differ from the committed ones. Asking git could run a filter on them."""
+
+    def differs(path: str) -> bool:
+        if not (file := root / path).is_file() or file.is_symlink() or "/." in path or "__pycache__" in path:
+            return False
+        content, known = file.read_bytes(), blob_ids.get(path, "")
+        blobs = (b"blob %d\0%s" % (len(text), text) for text in (content, content.replace(b"\r\n", b"\n")))
+        return all(hashlib.new("sha256" if len(known) == 64 else "sha1", blob).hexdigest() != known for blob in blobs)
+
+    return sorted(filter(differs, ("init.sh", *_paths(root))))
 
 
 def named_trunk(root: Path) -> str | None:

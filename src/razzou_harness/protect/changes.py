@@ -16,6 +16,9 @@ _OFF_LIMITS = {
     r"progress\.txt(/.*)?": "only the harness writes the ledger of accepted work",
     r"\.harness(/.*)?": "this is the harness's own folder",
     r"(.*/)?pyvenv\.cfg(/.*)?": "a virtual environment may not be committed, since the tripwire skips it",
+    r"(.*/)?\.gitattributes": "it decides how protected files are written to disk",
+    r"\.lfsconfig": "it decides which host the owner's git asks for files",
+    r"\.agents(/.*)?": "later agents take their skills from here",
     r"(.*/)?__pycache__/conftest\.[^/]*": "bytecode may not stand in for a protected conftest.py",
 }
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from razzou_harness.core.checks import own_checks, standing_checks
+from razzou_harness.core.checks import attempt_checks
 from razzou_harness.core.records import Failure
 from razzou_harness.core.state import Attempt, State, plan_of
 from razzou_harness.design.plans import Check
@@ -59,9 +59,10 @@ def _sections(state: State, attempt: Attempt, ledger: str, earlier_work: str | N
         yield "An earlier definition of this feature is already built. Bring the code in line with this one."
     if feature.resources:
         yield "## Pointers\n" + "\n".join(f"- {resource}" for resource in feature.resources)
-    yield f"## Checks to make pass\n{_checks(own_checks(state, key))}"
-    if standing := standing_checks(state, plan.key, key):
-        yield f"## Checks to keep green\n{_checks(standing)}"
+    checks = attempt_checks(state, key)
+    yield f"## Checks to make pass\n{_checks(checks.own)}"
+    if checks.standing:
+        yield f"## Checks to keep green\n{_checks(checks.standing)}"
     protect = design.config.protect
     in_part = {**protect.json_fields, **protect.toml_tables}
     if protected := [*protect.files, *(f"{file} ({', '.join(parts)})" for file, parts in in_part.items())]:

@@ -22,6 +22,10 @@ class SandboxGone(SandboxError):
     """The sandbox has ended for certain. An engine that merely can't be reached never raises this."""
 
 
+class CheckoutFailed(SandboxError):
+    """Git in the sandbox couldn't write the commit's files."""
+
+
 class ProgramMissing(SandboxError):
     """An agent's binary isn't installed where sandboxes get it from."""
 

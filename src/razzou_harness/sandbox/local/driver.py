@@ -17,7 +17,7 @@ from razzou_harness.core.records import Refusal
 from razzou_harness.errors import HarnessError
 from razzou_harness.files import socket_address, write_atomically
 from razzou_harness.processes import ended, open_process, start_stamp
-from razzou_harness.sandbox.driver import Commits, Exit, Process, SandboxError, SandboxSpec
+from razzou_harness.sandbox.driver import CheckoutFailed, Commits, Exit, Process, SandboxError, SandboxSpec
 from razzou_harness.sandbox.local import channel
 from razzou_harness.sandbox.local.bubblewrap import Bubblewrap, explain
 from razzou_harness.sandbox.local.keys import KeyFiles
@@ -26,12 +26,9 @@ from razzou_harness.sandbox.local.proxy.handle import Proxy
 from razzou_harness.sandbox.local.toolchains import Toolchains
 from razzou_harness.sandbox.local.view import OBJECTS, View
 
-# An attempt's .gitattributes must not change how the checks themselves are written to disk.
 _CHECKOUT = f"""set -e
 git init -q --template= -b work --object-format="$2"
-mkdir .git/info
 echo {OBJECTS} > .git/objects/info/alternates
-printf '%s -text -ident !working-tree-encoding\\n' '/harness/**' /init.sh > .git/info/attributes
 git unpack-objects -q
 git reset -q --hard "$1"
 """
@@ -158,7 +155,7 @@ class LocalDriver:
         argv = ["sh", "-c", _CHECKOUT, "checkout", commit, "sha256" if len(commit) == 64 else "sha1"]
         result = await self.exec(name, Process(argv, 900, stdin=await self._commits.pack(commit)))
         if result.code:
-            raise SandboxError(f"sandbox {name} could not check out {commit[:12]}: {result.tail.strip()}")
+            raise CheckoutFailed(result.tail.strip() or f"git exited {result.code}")
 
     async def exec(self, name: str, process: Process) -> Exit:
         head, _ = await self._spawn(name, "exec", process, process.timeout_sec + process.grace_sec + 60)

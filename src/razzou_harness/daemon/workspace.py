@@ -1,0 +1,67 @@
+"""The checkout in a Developer's sandbox. Whatever the agent leaves there is committed for it, so what init.sh and
+the checks left before it has to be told apart. All this runs inside the sandbox, and proves nothing."""
+
+from razzou_harness.git.mirror import BadBundle
+from razzou_harness.sandbox.driver import FILES, Driver, Process, SandboxError
+
+BUNDLE_BYTES = 256 * 1024 * 1024
+_BUNDLE = f"{FILES}/work.bundle"
+_PRELUDE = r"""set -e
+g() { git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c pack.threads=1 "$@"; }
+ignore_tools() { printf '%s\n' __pycache__/ .pytest_cache/ node_modules/ .venv/ >> .git/info/exclude; }
+mkdir -p .git/info
+"""
+# Virtual environments and clones that init.sh made are ignored whole, since the agent will add to them.
+_NOTE_INIT = r"""ignore_tools
+g ls-files --others --exclude-standard | sed -n 's,/pyvenv\.cfg$,/,; \,/$,s,^,/,p' >> .git/info/exclude
+cp .git/index .git/init-index
+export GIT_INDEX_FILE=.git/init-index
+g add --all
+g update-ref refs/harness/after-init "$(g write-tree)"
+"""
+_HAND_OVER = r"""
+if [ -e .git/init-index ]; then export GIT_INDEX_FILE=.git/init-index; else ignore_tools; fi
+g ls-files -z --others --exclude-standard | xargs -0r rm -rf --
+g ls-files -z --modified | xargs -0r git checkout-index --force --
+for skills in .agents/skills .claude/skills; do
+  if [ -n "$1" ] && [ -d $skills ]; then mkdir -p "$1"; cp -RL $skills/. "$1" || true; fi
+done
+"""
+_SQUASH = r"""rm -rf .git/index.lock "$3"
+mkdir -p "${3%/*}"
+g add --all
+tree=$(g write-tree)
+if [ -e .git/init-index ]; then
+  export GIT_INDEX_FILE=.git/work-index
+  g read-tree "$1"
+  g diff-tree -r --no-renames refs/harness/after-init "$tree" > .git/changes
+  sed -E 's/^\S+ (\S+) \S+ (\S+) ./\1 \2/' .git/changes | g update-index --index-info
+  tree=$(g write-tree)
+fi
+work=$(g commit-tree --no-gpg-sign -p "$1" -m "$2" "$tree")
+printf '# v2 git bundle\n-%s\n%s refs/heads/work\n\n' "$1" "$work" > "$3"
+printf '%s\n^%s\n' "$work" "$1" | g pack-objects -q --revs --stdout >> "$3"
+"""
+
+
+async def _run(driver: Driver, sandbox: str, script: str, *arguments: str, error: type[Exception]) -> None:
+    end = await driver.exec(sandbox, Process(("sh", "-c", _PRELUDE + script, "harness", *arguments), 600))
+    if end.code:
+        raise error(end.tail.strip() or f"git exited {end.code}")
+
+
+async def note_init(driver: Driver, sandbox: str) -> None:
+    await _run(driver, sandbox, _NOTE_INIT, error=SandboxError)
+
+
+async def hand_over(driver: Driver, sandbox: str, skills_dir: str | None) -> None:
+    """Undo what the checks wrote, and put the base's skills where the agent looks."""
+    await _run(driver, sandbox, _HAND_OVER, skills_dir or "", error=SandboxError)
+
+
+async def bundle(driver: Driver, sandbox: str, base: str, message: str) -> bytes:
+    """The agent's change, as one commit on `base`. Its own history may be anything."""
+    await _run(driver, sandbox, _SQUASH, base, message, _BUNDLE, error=BadBundle)
+    if (data := await driver.get(sandbox, _BUNDLE, BUNDLE_BYTES)) is None:
+        raise BadBundle(f"it is larger than {BUNDLE_BYTES // 2**20} MiB")
+    return data
