@@ -1,0 +1,38 @@
+"""What a release stored opens in every later one. The files in formats/ are never changed, only added to."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from razzou_harness.api import reader
+from razzou_harness.sandbox.driver import StoredKey
+from razzou_harness.sandbox.local.keys import KeyFiles
+from razzou_harness.store.log import EventLog
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+def facts(status):
+    features = {key: (f["state"], f["attempts"], f["commit"]) for key, f in status["features"].items()}
+    plans = {key: (plan["state"], plan["head"]) for key, plan in status["plans"].items()}
+    return features, plans, [pause["reason"] for pause in status["paused"]], [n["command"] for n in status["needs"]]
+
+
+@pytest.mark.parametrize("version", range(1, reader.FORMAT + 1))
+def test_a_log_of_each_format_replays_to_the_status_that_it_had(tmp_path, version):
+    file = tmp_path / "events.db"
+    with closing(sqlite3.connect(file)) as connection:
+        connection.executescript((FORMATS / f"{version}.sql").read_text())
+    with closing(EventLog(file)) as log:
+        log.load()
+    expected = json.loads((FORMATS / f"{version}.json").read_text())
+    assert facts(reader.status(file)) == facts(expected)
+    assert reader.receipt(file, "m/P1/F01")["commit"] == expected["features"]["m/P1/F01"]["commit"]
+
+
+def test_a_key_of_the_first_format_is_found(tmp_path):
+    (tmp_path / "claude-sub.json").write_text('{"version": 1, "host": "a.test", "variable": "KEY", "secret": "x"}')
+    assert KeyFiles(tmp_path).read("claude-sub") == StoredKey("claude-sub", "a.test", "KEY")
