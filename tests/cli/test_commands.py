@@ -90,6 +90,13 @@ def test_a_design_that_began_on_a_side_branch_follows_it_onto_main(owner):
     assert "Did you mean main?" in owner.up(exits=2).stderr
 
 
+def test_a_linked_work_tree_is_sent_to_the_one_that_keeps_the_log(owner):
+    owner.design()
+    owner.run("status")
+    owner.git("worktree", "add", "-q", str(owner.folder / "linked"))
+    assert str(owner.root) in owner.run("up", "--dir", owner.folder / "linked", exits=2).stderr
+
+
 def test_status_does_not_load_the_store_and_mistakes_get_the_nearest_name(owner):
     owner.design(plan(feature("F01")))
     owner.run("pause")

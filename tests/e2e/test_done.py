@@ -184,6 +184,14 @@ def test_what_only_init_sh_changed_stays_out_of_the_commit(owner):
     owner.up()
     changed = owner.git("show", "--format=", "--name-only", "--no-renames", "-z", "plan/m/P1").strip("\0").split("\0")
     assert changed == ["F01", "edited", "old", "progress.txt", 'é "q']
+    assert "init.sh left edited, made. Put them in .gitignore" in owner.run("logs", "F01").stdout
+
+
+def test_line_endings_that_git_would_normalise_are_not_taken_for_the_agents_change(owner):
+    owner.commit({"harness/run.bat": "one\r\ntwo\r\n"})
+    owner.design(plan(feature("F01")), files={".gitattributes": "*.bat text eol=crlf\n"})
+    owner.up()
+    assert owner.git("show", "--format=", "--name-only", "plan/m/P1").split() == ["F01", "progress.txt"]
 
 
 def test_work_is_checked_on_the_trunk_that_moved_under_it(owner, turnstile):

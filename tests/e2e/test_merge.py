@@ -84,9 +84,11 @@ def test_a_rewritten_plan_branch_is_held_with_the_command_that_restores_it(built
     assert built.landed("main") == ["m/P1/F01"]
 
 
-def test_a_plan_that_the_owner_merged_by_hand_is_completed(built):
-    built.git("merge", "-q", "plan/m/P1")
-    built.git("branch", "-d", "plan/m/P1")
+@pytest.mark.parametrize("how", ["--ff", "--squash"])
+def test_a_plan_that_the_owner_merged_by_hand_is_completed(built, how):
+    built.git("merge", "-q", how, "plan/m/P1")
+    built.commit({"more": ""})
+    built.git("branch", "-D", "plan/m/P1")
     assert built.status()["plans"]["m/P1"]["state"] == "completed"
 
 
@@ -102,6 +104,9 @@ def test_a_check_that_the_owner_repaired_on_the_branch_leaves_the_merged_feature
 
 
 def test_a_file_amended_out_of_the_trunk_does_not_come_back_with_the_merge(built):
+    built.git("switch", "-q", "plan/m/P1")
+    built.commit({"mine": ""})
+    built.git("switch", "-q", "main")
     built.git("rm", "-q", "notes")
     built.git("commit", "-q", "--amend", "--no-edit")
     assert "main was rewritten" in built.run("merge", "m/P1", exits=3).stderr

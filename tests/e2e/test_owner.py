@@ -95,6 +95,14 @@ def test_a_mistyped_trunk_is_read_again_once_it_is_corrected(owner):
     owner.run("resume")
 
 
+def test_a_trunk_that_is_renamed_under_the_daemon_is_followed(owner):
+    owner.design()
+    owner.serving()
+    owner.git("branch", "-m", "develop")
+    owner.run("resume")
+    assert owner.status()["trunk"]["branch"] == "develop"
+
+
 def test_a_pause_lets_the_running_agent_land_and_starts_no_other(owner, turnstile):
     agent = f"{Turnstile.WAIT}; touch ${{HARNESS_FEATURE##*/}}"
     owner.design(plan(feature("F01"), feature("F02")), agent=agent, network=Turnstile.NETWORK)

@@ -16,6 +16,7 @@ from razzou_harness.daemon.observer import Observer
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.sandboxes import Sandboxes
 from razzou_harness.daemon.trunk import TrunkReader
+from razzou_harness.errors import InvalidInput
 from razzou_harness.forge.local import LocalForge
 from razzou_harness.machine.settings import Folders, Settings, load_settings
 from razzou_harness.machine.support import unsupported
@@ -35,6 +36,10 @@ async def open_parts(project: Project, children_lock: int) -> AsyncIterator[Part
     folders, clock = Folders.find(), Clock()
     host = local_host(project, folders)
     forge = LocalForge(project.root, project.folder / "git", (children_lock,))
+    # Linked work trees share their branches, so only one of them may keep a log.
+    for other in [] if project.database.exists() else forge.work_trees():
+        if Project(other).database.exists():
+            raise InvalidInput(f"This repository's harness runs from its work tree {other}. Go there, or use --dir.")
     driver = LocalDriver(host, forge.mirror)
     with closing(EventLog(project.database)) as log:
         journal = Journal(log, clock)

@@ -211,7 +211,7 @@ def _plans(state: State, event: e.Event) -> None:
             _advance(state.plans[event.plan], event.commit, event.trunk, event.epoch)
             state.plans[event.plan].just_synced = True
         case e.BranchMoved():
-            _advance(state.plans[event.plan], event.commit, None, -1)
+            _advance(state.plans[event.plan], event.commit, event.trunk, -1)
             state.plans[event.plan].hold = None
             for feature in _features_of(state, event.plan) if event.commit is None else ():
                 feature.rebuild, feature.commit = False, None  # its earlier build is gone, so it must fail first

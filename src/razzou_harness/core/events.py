@@ -49,6 +49,7 @@ class BranchMoved(Event, name="branch.moved"):
 
     plan: str
     commit: str | None
+    trunk: str | None = None  # the trunk commit that it was known to contain, if it still does
 
 
 class Paused(Event, name="pause.set"):

@@ -86,7 +86,7 @@ async def _build(parts: Parts, attempt: Attempt, parent: str, checks: Sequence[C
     mirror, now, design = parts.mirror, parts.clock.now(), parts.state.design
     tree, (progress,) = await asyncio.gather(mirror.tree(attempt.work), mirror.read([f"{parent}:{ledger.FILE}"]))
     if not await _changes(parts, attempt.base, tree) and not attempt.rebuild:
-        raise _Refused("no_change", "The Developer reported done, but changed nothing.")
+        raise _Refused("no_change", "The Developer reported done, but changed nothing beyond what init.sh does.")
     if parent != attempt.base:
         # Both sides are put right on the base, so that only the attempt's own change is carried over.
         sides = [await mirror.commit(side, [attempt.base], "", now) for side in (await mirror.tree(parent), tree)]
@@ -115,7 +115,7 @@ async def _changes(parts: Parts, old: str, new: str) -> dict[str, Difference]:
     except TooLarge as error:
         raise _Refused("error", f"Its change is too large to judge: {error}.") from None
     if nested := [path for path, (_, after) in differences.items() if after and after.mode == "160000"]:
-        raise _Refused("error", f"It left a repository of its own, whose files would be lost, in {listing(nested)}.")
+        raise _Refused("error", f"It added or moved a submodule, or left a nested repository: {listing(nested)}.")
     changes = {
         path: Change(
             contents.get(before.id) if before else None,

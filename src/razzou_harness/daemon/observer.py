@@ -2,6 +2,7 @@
 
 import asyncio
 
+from razzou_harness.core import ledger
 from razzou_harness.core.events import BranchMoved, PlanHeld, PlanMerged
 from razzou_harness.core.records import Hold
 from razzou_harness.core.state import branch_of
@@ -41,9 +42,10 @@ class Observer:
         state, plan, branch = self._state, self._state.plans[name], branch_of(name)
         held = plan.hold is not None and plan.hold.reason == "rewritten"
         if (commit != plan.head or held) and await self._has_accepted_work(name, commit):
-            self._journal.record(BranchMoved(plan=name, commit=commit))
-        if plan.head and state.built(name) and await self._mirror.contains(state.trunk, plan.head):
-            self._journal.record(PlanMerged(plan=name, commit=state.trunk))  # by the owner's own hand
+            kept = commit and plan.trunk and await self._mirror.contains(commit, plan.trunk)
+            self._journal.record(BranchMoved(plan=name, commit=commit, trunk=plan.trunk if kept else None))
+        if plan.head and state.built(name) and await self._merged_by_hand(plan.head):
+            self._journal.record(PlanMerged(plan=name, commit=state.trunk))
         elif commit != plan.head and not held:
             message = (
                 f"The branch {branch} {'lacks accepted work' if commit else 'was deleted'}. Restore it, "
@@ -51,6 +53,13 @@ class Observer:
             )
             hold = Hold(reason="rewritten", message=message, command=f"git branch -f {branch} {plan.head}")
             self._journal.record(PlanHeld(plan=name, hold=hold))
+
+    async def _merged_by_hand(self, head: str) -> bool:
+        """A squash or a rebase leaves no trace of the branch but its ledger lines."""
+        trunk = self._state.trunk
+        theirs, ours = await self._mirror.read([f"{commit}:{ledger.FILE}" for commit in (trunk, head)])
+        listed = theirs and ours and set(ours.splitlines()).issubset(theirs.splitlines())
+        return bool(listed) or await self._mirror.contains(trunk, head)
 
     async def _has_accepted_work(self, name: str, commit: str | None) -> bool:
         """By descent, or after a rebase by its ledger. The checks then run on it like on any new head."""

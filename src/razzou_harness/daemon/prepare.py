@@ -12,7 +12,7 @@ from razzou_harness.core.events import AttemptEnded, AttemptPrepared, AttemptSta
 from razzou_harness.core.records import Failure, Hold, Pause
 from razzou_harness.core.state import Attempt, branch_of, plan_of
 from razzou_harness.daemon import workspace
-from razzou_harness.daemon.checking import INIT, CheckRun, Verdict, describe, proof
+from razzou_harness.daemon.checking import CheckRun, Verdict, describe, proof
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.transcript import Transcript
 from razzou_harness.files import write_atomically
@@ -65,8 +65,8 @@ async def _try(parts: Parts, attempt: Attempt, base: _Base, transcript: Transcri
     async with parts.sandboxes.fresh("developer", base.commit) as sandbox:
         transcript.note(f"Attempt {attempt.number} of {key} starts from {base.commit[:12]}.")
         run = await CheckRun.start(parts, sandbox, base.commit, transcript)
-        if INIT in run.protected and not run.broken:
-            await workspace.note_init(parts.driver, sandbox)
+        if not run.broken and (left := await workspace.note_init(parts.driver, sandbox)):
+            transcript.note(f"init.sh left {listing(left)}. Put them in .gitignore, or a later change to them lands.")
         transcript.note(f"Before the work, one of these must fail: {listing(check.id for check in checks.own)}.")
         await run.run([*checks.project, *checks.own] if base.proof in state.proofs else checks.all)
         own = [result for result in run.results if any(result.id == check.id for check in checks.own)]

@@ -39,7 +39,7 @@ class TrunkReader:
         self._folder_name, self._unsupported = folder_name, unsupported
         # Named in a config, or the repository's default. Until then it is a guess, and is made again at each look.
         self._branch = named or (self._state.design.config.project.trunk if self._state.loaded else None) or ""
-        self._settled = bool(self._branch)
+        self._named = self._settled = bool(self._branch)
         self._accepted: tuple[str, str] | None = None
 
     async def look(self, recover: bool) -> dict[str, str]:
@@ -47,6 +47,9 @@ class TrunkReader:
         if not self._settled:
             await self._find()
         heads = await self._forge.branches(self._branch)
+        if self._branch not in heads and not self._named:  # renamed, perhaps
+            await self._find()
+            heads = await self._forge.branches(self._branch)
         commit = heads.get(self._branch, "")
         if self._accepted != (self._branch, commit):
             self._accepted = None
@@ -69,7 +72,9 @@ class TrunkReader:
         reading = await self._read(self._branch, commit)
         if (named := reading.design.config.project.trunk) and named != self._branch:
             reading = await self._read(named, (await self._forge.branches(named)).get(named, ""))
-            self._branch, self._settled = named, True
+            self._branch = named
+        if named:
+            self._named = self._settled = True
         return reading
 
     async def _read(self, branch: str, commit: str) -> _Reading:

@@ -8,19 +8,21 @@ BUNDLE_BYTES = 256 * 1024 * 1024
 _BUNDLE = f"{FILES}/work.bundle"
 _PRELUDE = r"""set -e
 g() { git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c pack.threads=1 "$@"; }
-ignore_tools() { printf '%s\n' __pycache__/ .pytest_cache/ node_modules/ .venv/ >> .git/info/exclude; }
-mkdir -p .git/info
 """
-# Virtual environments and clones that init.sh made are ignored whole, since the agent will add to them.
-_NOTE_INIT = r"""ignore_tools
-g ls-files --others --exclude-standard | sed -n 's,/pyvenv\.cfg$,/,; \,/$,s,^,/,p' >> .git/info/exclude
-cp .git/index .git/init-index
+# Virtual environments and clones that init.sh made are ignored whole, since the agent will add to them. The index is
+# copied with its time, by which git decides what to read again: else only the later `add` would change line endings.
+_NOTE_INIT = r"""mkdir -p .git/info
+printf '%s\n' __pycache__/ .pytest_cache/ node_modules/ .venv/ >> .git/info/exclude
+if [ -e init.sh ]; then
+  g ls-files --others --exclude-standard | sed -n 's,/pyvenv\.cfg$,/,; \,/$,s,^,/,p' >> .git/info/exclude
+  g ls-files --others --exclude-standard --directory --no-empty-directory
+fi
+cp -p .git/index .git/init-index
 export GIT_INDEX_FILE=.git/init-index
-g add --all
+g add --all 2> .git/errors || { cat .git/errors; exit 1; }
 g update-ref refs/harness/after-init "$(g write-tree)"
 """
-_HAND_OVER = r"""
-if [ -e .git/init-index ]; then export GIT_INDEX_FILE=.git/init-index; else ignore_tools; fi
+_HAND_OVER = r"""export GIT_INDEX_FILE=.git/init-index
 g ls-files -z --others --exclude-standard | xargs -0r rm -rf --
 g ls-files -z --modified | xargs -0r git checkout-index --force --
 for skills in .agents/skills .claude/skills; do
@@ -31,27 +33,26 @@ _SQUASH = r"""rm -rf .git/index.lock "$3"
 mkdir -p "${3%/*}"
 g add --all
 tree=$(g write-tree)
-if [ -e .git/init-index ]; then
-  export GIT_INDEX_FILE=.git/work-index
-  g read-tree "$1"
-  g diff-tree -r --no-renames refs/harness/after-init "$tree" > .git/changes
-  sed -E 's/^\S+ (\S+) \S+ (\S+) ./\1 \2/' .git/changes | g update-index --index-info
-  tree=$(g write-tree)
-fi
-work=$(g commit-tree --no-gpg-sign -p "$1" -m "$2" "$tree")
+g diff-tree -r --no-renames refs/harness/after-init "$tree" > .git/changes
+export GIT_INDEX_FILE=.git/work-index
+g read-tree "$1"
+sed -E 's/^\S+ (\S+) \S+ (\S+) ./\1 \2/' .git/changes | g update-index --index-info
+work=$(g commit-tree --no-gpg-sign -p "$1" -m "$2" "$(g write-tree)")
 printf '# v2 git bundle\n-%s\n%s refs/heads/work\n\n' "$1" "$work" > "$3"
 printf '%s\n^%s\n' "$work" "$1" | g pack-objects -q --revs --stdout >> "$3"
 """
 
 
-async def _run(driver: Driver, sandbox: str, script: str, *arguments: str, error: type[Exception]) -> None:
+async def _run(driver: Driver, sandbox: str, script: str, *arguments: str, error: type[Exception]) -> str:
     end = await driver.exec(sandbox, Process(("sh", "-c", _PRELUDE + script, "harness", *arguments), 600))
     if end.code:
         raise error(end.tail.strip() or f"git exited {end.code}")
+    return end.tail
 
 
-async def note_init(driver: Driver, sandbox: str) -> None:
-    await _run(driver, sandbox, _NOTE_INIT, error=SandboxError)
+async def note_init(driver: Driver, sandbox: str) -> list[str]:
+    """Gives the untracked files and folders that init.sh left."""
+    return (await _run(driver, sandbox, _NOTE_INIT, error=SandboxError)).splitlines()
 
 
 async def hand_over(driver: Driver, sandbox: str, skills_dir: str | None) -> None:
