@@ -1,3 +1,3 @@
 """razzou-harness. The command line and its JSON output are public; these modules are not."""
 
-__version__ = "0.11.0"
+__version__ = "0.12.0"
