@@ -33,6 +33,11 @@ def answer(project: Project, children_lock: int, request: Request) -> str:
 
 
 async def _answer(project: Project, children_lock: int, request: Request) -> str:
+    async with open_parts(project, children_lock) as parts:
+        return await answer_with(parts, request)
+
+
+async def answer_with(parts: Parts, request: Request) -> str:
     def allowed(command: Command) -> bool:
         """Only what the request itself needs. No agent starts without `harness up`."""
         if isinstance(command, Settle):
@@ -41,17 +46,16 @@ async def _answer(project: Project, children_lock: int, request: Request) -> str
             return command.subject == request.plan and not isinstance(command, Brief)
         return isinstance(request, Done) and command.subject == request.action
 
-    async with open_parts(project, children_lock) as parts:
-        await parts.observer.look()
-        async with Engine(parts.journal, parts.clock, partial(perform, parts), allowed):
-            for name in [name for name, call in parts.state.spend.calls.items() if call.live]:
-                parts.journal.record(Released(sandbox=name))  # whoever made the call has died
-            try:
-                work = control.handle(parts, request)
-                message = await (stoppable(work) if isinstance(request, Script | CallFunction) else work)
-            finally:
-                await _calls_settled(parts)
-        return message + await _stop_halted(parts) if isinstance(request, Cancel) else message
+    await parts.observer.look()
+    async with Engine(parts.journal, parts.clock, partial(perform, parts), allowed):
+        for name in [name for name, call in parts.state.spend.calls.items() if call.live]:
+            parts.journal.record(Released(sandbox=name))  # whoever made the call has died
+        try:
+            work = control.handle(parts, request)
+            message = await (stoppable(work) if isinstance(request, Script | CallFunction) else work)
+        finally:
+            await _calls_settled(parts)
+    return message + await _stop_halted(parts) if isinstance(request, Cancel) else message
 
 
 async def _calls_settled(parts: Parts) -> None:

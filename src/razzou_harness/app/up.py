@@ -11,23 +11,21 @@ from typing import Any, NamedTuple, Protocol
 
 from razzou_harness import __version__
 from razzou_harness.api.project import CONFIG, Project
-from razzou_harness.api.requests import Merge, Request, Resume
-from razzou_harness.app import housekeeping
+from razzou_harness.app import life
 from razzou_harness.app.announcer import Announcer
 from razzou_harness.app.wiring import open_parts
 from razzou_harness.core.events import DaemonStarted, DaemonStopped, Event, Paused
 from razzou_harness.core.needs import owner_needed
 from razzou_harness.core.records import Pause
 from razzou_harness.core.status import status
-from razzou_harness.daemon import control, dashboard, disk, gateway, outages, server
+from razzou_harness.daemon import dashboard, server
 from razzou_harness.daemon.engine import Engine
 from razzou_harness.daemon.inhibitor import keep_awake
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.systemd import Notifier
 from razzou_harness.daemon.tasks import perform
-from razzou_harness.errors import HarnessError, InvalidInput, OwnerNeeded
+from razzou_harness.errors import HarnessError, OwnerNeeded
 from razzou_harness.git.source import owners_git
-from razzou_harness.machine import leftovers
 from razzou_harness.machine.init import BUILD
 from razzou_harness.machine.keys import lacked_by_manager
 from razzou_harness.machine.spend import assumed_prices
@@ -80,48 +78,26 @@ async def _up(project: Project, children_lock: int, options: Options, watcher: W
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 asyncio.get_running_loop().add_signal_handler(number, stop, number)
-        await parts.observer.look()
-        if pause := state.pauses.get("invalid_design"):
-            raise InvalidInput(pause.message)
-        await gateway.answers(parts)
-        await housekeeping.clean(parts)
-        state_folder = leftovers.claim(project)
-        disk.look(parts, state_folder)
-        with suppress(*(HarnessError, OSError) if "low_disk" in state.pauses else ()):  # none may fit, for now
-            await parts.sandboxes.open()
+        await life.wake(parts)
         for warning in await _warnings(parts):
             watcher.warn(warning)
-        await parts.keys.look_again()
         journal.listeners.append(show)
         announcer = Announcer(project, journal, watcher.warn)
         journal.record(DaemonStarted(version=__version__))
         engine = Engine(journal, parts.clock, partial(perform, parts))
-        chores = [parts.observer.watch(), parts.absences.watch(), disk.watch(parts, state_folder)]
-        chores += [_stop_without_log(parts), housekeeping.keep_house(parts)]
-        chores += [
-            keep_awake(journal, engine.needs_machine, f"Agents are at work on {state.design.config.project.name}")
-        ]
+        why = f"Agents are at work on {state.design.config.project.name}"
+        chores = [keep_awake(journal, engine.needs_machine, why)]
         chores += [_pause_at(parts, options.stop_at)] if options.stop_at else []
         page = _dashboard(parts, watcher) if options.dashboard else None
         chores += [page.serve()] if page else []
-        watching = asyncio.gather(*chores, return_exceptions=True)
-        try:
-            async with (
-                announcer.running(lambda: stops),
-                engine,
-                server.serve(project.socket, partial(_answer, parts), partial(_live_status, parts, engine, page)),
-                notifier.serving(),
-            ):
-                while True:
-                    await journal.until(lambda: stops or (until_idle and engine.idle()))
-                    if not stops:
-                        await parts.observer.look()  # a commit made in the last instant counts too
-                    if stops or engine.idle():
-                        break
-        finally:
-            watching.cancel()
-            with suppress(asyncio.CancelledError):
-                await watching
+        async with (
+            life.chores(parts, *chores),
+            announcer.running(lambda: stops),
+            engine,
+            server.serve(project.socket, partial(life.answer, parts), partial(_live_status, parts, engine, page)),
+            notifier.serving(),
+        ):
+            await life.work(parts, engine, lambda: stops, until_idle)
         journal.record(DaemonStopped())
     if not until_idle:
         return 0
@@ -145,23 +121,11 @@ def _live_status(parts: Parts, engine: Engine, page: dashboard.Dashboard | None)
     return status(parts.state) | live | {"warnings": _design_warnings(parts)}
 
 
-async def _answer(parts: Parts, request: Request) -> str:
-    if not outages.current(parts.state) or isinstance(request, Resume | Merge):  # or `pause` would wait for a timeout
-        await parts.observer.look()  # the owner may have committed just before asking
-    return await control.handle(parts, request)
-
-
 async def _pause_at(parts: Parts, moment: float) -> None:
     while (left := moment - parts.clock.now()) > 0:
         await parts.clock.sleep(min(left, 10))  # sleeping stands still while the machine does
     message = "The time of --stop-at has come, so nothing new starts."
     parts.journal.record(Paused(pause=Pause(reason="stop_at", message=message)))
-
-
-async def _stop_without_log(parts: Parts) -> None:
-    while parts.project.database.exists():
-        await parts.clock.sleep(disk.LOOK_SEC)  # waking costs more than looking, so the looks share it
-    parts.journal.fail(HarnessError(f"{parts.project.folder} was deleted or moved, so the daemon stopped."))
 
 
 def _design_warnings(parts: Parts) -> list[str]:

@@ -1,7 +1,7 @@
 """Builds the real parts for whoever holds the project lock."""
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,8 @@ from razzou_harness.design.config import Config
 from razzou_harness.design.model import Design
 from razzou_harness.design.problems import Problem
 from razzou_harness.errors import InvalidInput
+from razzou_harness.forge.contract import Forge
+from razzou_harness.git.mirror import Mirror
 from razzou_harness.git.run import check_version
 from razzou_harness.git.source import owners_git
 from razzou_harness.machine.drivers import Drivers
@@ -32,7 +34,8 @@ from razzou_harness.machine.support import unsupported
 from razzou_harness.machine.switch import Switch
 from razzou_harness.machine.trunk import current_branch
 from razzou_harness.machine.worktree import named_trunk, read_config
-from razzou_harness.network.registries import discover_registries
+from razzou_harness.network.registries import Registries, discover_registries
+from razzou_harness.sandbox.driver import Driver
 from razzou_harness.store.log import EventLog
 
 
@@ -88,18 +91,30 @@ async def open_parts(project: Project, children_lock: int) -> AsyncIterator[Part
         config = _naming_the_forge(project, state)
         forge = await stack.enter_async_context(open_forge(project, config, (children_lock,), _warn))
         driver = Switch(drivers, forge.mirror, lambda: state.loaded.config if state.loaded else None)
-        sandboxes = Sandboxes(project, state, driver, AGENTS, partial(discover_registries, folders.cache))
-        journal.listeners.append(sandboxes.on_event)
-        keys = KeyWatch(journal, clock, lambda: driver.keys, sandboxes.providers)
-        trunk = TrunkReader(
-            journal, forge, forge.mirror, project.root.name, named_trunk(project.root), partial(_unsupported, config)
-        )
-        observer = Observer(journal, clock, forge, forge.mirror, trunk)
-        snapshots = Snapshots(project.snapshots, driver, forge.mirror)
-        absences = Absences(journal, clock)
-        try:
-            yield Parts(
-                project, clock, journal, forge.mirror, forge, driver, sandboxes, keys, observer, snapshots, absences
-            )
-        finally:
-            await sandboxes.close()
+        named, registries = named_trunk(project.root), partial(discover_registries, folders.cache)
+        trunk = TrunkReader(journal, forge, forge.mirror, project.root.name, named, partial(_unsupported, config))
+        async with assemble(project, clock, journal, forge, forge.mirror, driver, trunk, registries) as parts:
+            yield parts
+
+
+@asynccontextmanager
+async def assemble(
+    project: Project,
+    clock: Clock,
+    journal: Journal,
+    forge: Forge,
+    mirror: Mirror,
+    driver: Driver,
+    trunk: TrunkReader,
+    find_registries: Callable[[], Registries],
+) -> AsyncIterator[Parts]:
+    """The daemon's own parts, around those that reach the world outside."""
+    sandboxes = Sandboxes(project, journal.state, driver, AGENTS, find_registries)
+    journal.listeners.append(sandboxes.on_event)
+    keys = KeyWatch(journal, clock, lambda: driver.keys, sandboxes.providers)
+    observer = Observer(journal, clock, forge, mirror, trunk)
+    snapshots, absences = Snapshots(project.snapshots, driver, mirror), Absences(journal, clock)
+    try:
+        yield Parts(project, clock, journal, mirror, forge, driver, sandboxes, keys, observer, snapshots, absences)
+    finally:
+        await sandboxes.close()

@@ -88,7 +88,8 @@ class Engine:
         self._set_alarm(next_wake(self._journal.state))
 
     def _keep_only(self, steps: list[Step]) -> None:
-        for command in self._wanted.keys() - {step for step in steps if isinstance(step, Command)}:
+        kept = {step for step in steps if isinstance(step, Command)}
+        for command in [each for each in self._wanted if each not in kept]:  # in order, so that a seed repeats
             if (task := self._wanted.pop(command)) is not asyncio.current_task():
                 task.cancel()
 

@@ -21,9 +21,13 @@ _LOCKS = {"check": "probe.lock", "agents": "probe.lock", "probe": "probe.lock", 
 _FOLDER = re.compile(rf"([0-9a-f]{{8}})(?:-({'|'.join(_LOCKS)}))?")
 
 
+def folder_of(project: Project) -> Path:
+    return Folders.find().state / project.id
+
+
 def claim(project: Project) -> Path:
     """Says in the project's state folder whose it is, which its name doesn't tell. Gives that folder."""
-    folder = Folders.find().state / project.id
+    folder = folder_of(project)
     with suppress(OSError):  # on a full disk, the daemon must still get as far as its pause
         folder.mkdir(0o700, parents=True, exist_ok=True)
         (folder / "gone").unlink(missing_ok=True)
