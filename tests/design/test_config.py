@@ -206,6 +206,8 @@ def test_a_number_out_of_range_gets_the_nearest_valid_value(field, low, high):
         ("aws", {"region": "eu-west-1"}, "provider: is missing"),
         ("aws", {"region": "eu-west-1", "provider": "p", "services": ["S3"]}, "is not an AWS service"),
         ("terraform.dir", "infra", 'use "iac"'),
+        ("terraform.backendConfig", "prod.hcl", 'use "backend-configs/staging.hcl"'),
+        ("terraform.varFile", "env/prod.tfvars", 'use "env/staging.tfvars"'),
         ("checks", [{"id": "a", "run": "b", "phase": "pre-merge"}] * 2, "already the id of checks[0]"),
     ],
 )
