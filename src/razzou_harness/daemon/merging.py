@@ -26,6 +26,15 @@ async def merged(parts: Parts, plan: str, head: str, trunk: str) -> Merged:
     return Merged(*made, [path for path in conflicts if path != ledger.FILE])
 
 
+async def taken_in(parts: Parts, plan: str, head: str) -> str:
+    """The trunk's newest commit in the head. The owner may have merged a later one in than the daemon has."""
+    known = parts.state.plans[plan].trunk or head
+    if known in (head, parts.state.trunk):
+        return known
+    forks = (await parts.mirror.git("merge-base", "--all", parts.state.trunk, head, ok=(0, 1))).text.split()
+    return forks[0] if len(forks) == 1 and await parts.mirror.contains(forks[0], known) else known
+
+
 async def carried_onto_protected(parts: Parts, plan: str, head: str, trunk: str, merge: str) -> list[str]:
     """Git follows renames. So the branch's change to a file goes along when the trunk moves that under protection."""
     fork = (await parts.mirror.git("merge-base", head, trunk)).text

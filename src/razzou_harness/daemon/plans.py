@@ -9,7 +9,7 @@ from razzou_harness.core.records import Candidate, Hold, Round
 from razzou_harness.daemon.changes import read_changes, under_iac
 from razzou_harness.daemon.check_run import BASE
 from razzou_harness.daemon.checking import Verdict, check_commit, check_patiently, describe, fixable_by_developer, proof
-from razzou_harness.daemon.merging import carried_onto_protected, merged
+from razzou_harness.daemon.merging import carried_onto_protected, merged, taken_in
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.pull_reader import reverted
 from razzou_harness.design.plans import Check
@@ -66,7 +66,7 @@ async def sync(parts: Parts, command: Sync) -> None:
 async def validate(parts: Parts, command: Validate) -> None:
     plan, checks = command.subject, standing_checks(parts.state, command.subject)
     digest = proof(parts, await parts.mirror.tree(command.head), checks)
-    base = parts.state.plans[plan].trunk or command.head
+    base = await taken_in(parts, plan, command.head)
     # The pass that is remembered had another base, which matters only to checks that ask for it.
     asks = ("grep", "-qF", BASE, command.head)
     passed = digest in parts.state.proofs and (await parts.mirror.git(*asks, ok=(0, 1))).code

@@ -14,6 +14,7 @@ from razzou_harness.core.team.events import DesignMoved
 from razzou_harness.daemon import pull_text
 from razzou_harness.daemon.changes import violations
 from razzou_harness.daemon.locking import fresh_lock
+from razzou_harness.daemon.merging import taken_in
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.forge.contract import MergeRefused, NoArtifact, Pulls
 from razzou_harness.protect.lock import LOCK
@@ -37,7 +38,7 @@ async def publish(parts: Parts, command: Publish) -> None:
     assert plan.head and plan.trunk
     branch = state.branch_of(name)
     if state.design.config.own_ci:  # the owner's own commits have met no rule yet
-        differences = await parts.mirror.differences(plan.trunk, plan.head)
+        differences = await parts.mirror.differences(await taken_in(parts, name, plan.head), plan.head)
         differences.pop(ledger.FILE, None)
         if faults := (await violations(parts, name, differences))[0]:
             message = f"{branch} changes what a plan may not, so CI would refuse it. Undo that there, and push."
