@@ -73,7 +73,8 @@ async def run_agent(parts: Parts, sandbox: str, agent: Agent, transcript: Transc
     if not (failure and failure.cause == "cut_off"):
         parts.absences.unreached = parts.absences.paid_cuts = 0
     if host := run.host if run else agent.model_host:
-        limits.learn(parts, host, result, metered, limited=bool(failure and failure.cause == "usage_limit"))
+        limited = bool(failure and failure.cause == "usage_limit")
+        limits.learn(parts, host, result, metered, limited, ended=began.time + end.duration_ms / 1000)
     usage = _usage(result, with_unlogged(parts, run, metered, result) if run else metered, run)
     return Ran(result, end.code, printable(follower.said), usage, failure, host)
 
