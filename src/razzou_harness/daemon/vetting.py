@@ -27,7 +27,10 @@ NEW_CHECK_SEC = 120  # one may wait for a server that is yet to be built
 NEW_CHECKS_SEC = 600
 MOST_FAULTS = 60
 _MARKER = re.compile(rb"^<{7} [0-9a-f]{40,64}\r?$", re.MULTILINE)
-_ABSOLUTE = re.compile(rb"(?<![\w.~/}-])/sandbox/")
+# Where a path begins, which it also does in `${A:-/a}`, `file:///a`, `-I/a`, and after a line break in JSON.
+_START = rb"(?:(?<![\w.~/}-])|(?<=:-)|(?<=file://)|(?<=\s-[A-Za-z])|(?<=\\[nt]))"
+_ABSOLUTE = re.compile(_START + rb"/sandbox/")
+_CHECKOUT = re.compile(_START + rb"/sandbox/work\b")  # in the application's own files, /sandbox/ may be a route
 
 
 class Vetted(NamedTuple):
@@ -74,8 +77,8 @@ async def _of_files(parts: Parts, module: str, differences: dict[str, Difference
     for path, content in zip(written, await parts.mirror.read([*written.values()]), strict=True):
         if _MARKER.search(content or b""):
             faults.append(f"{path}: it still has conflict markers; resolve them")
-        runs = path == "init.sh" or (path.startswith("harness/") and not path.endswith(".md"))
-        if runs and _ABSOLUTE.search(content or b""):
+        absolute = _ABSOLUTE if path == "init.sh" or path.startswith("harness/") else _CHECKOUT
+        if not path.endswith(".md") and absolute.search(content or b""):
             faults.append(f"{path}: it names /sandbox/, but the checkout may be anywhere; use a relative path")
     return faults
 
