@@ -2,7 +2,14 @@ import json
 
 import pytest
 
-from razzou_harness.protect.changes import Change, attempt_violations, changed_parts, needs_content
+from razzou_harness.protect.changes import (
+    Change,
+    attempt_violations,
+    changed_parts,
+    design_violations,
+    for_review,
+    needs_content,
+)
 from razzou_harness.protect.rules import build_rules
 
 RULES = build_rules(
@@ -165,3 +172,16 @@ def test_a_new_local_dependency_is_refused_but_an_old_one_may_stay(source):
         f"package.json: the dependency vitest comes from a local path ({source})"
     ]
     assert violations("package.json", {"dependencies": {"vitest": source}}, new) == []
+
+
+@pytest.mark.parametrize("name", ["AGENTS.override.md", ".coveragerc", ".coveragerc.toml", "vitest.projects.mts"])
+def test_a_file_that_outranks_a_protected_one_is_for_a_design_or_a_review(name):
+    changes, opened = {f"web/{name}": Change(None, None)}, build_rules([], {}, {}, [], review=["web"])
+    assert violations(name) == [f"{name}: this file is protected"] and attempt_violations(RULES, changes, ())
+    assert not design_violations(RULES, "m", changes, ())
+    assert (attempt_violations(opened, changes, ()), for_review(opened, changes)) == ([], [*changes])
+
+
+@pytest.mark.parametrize("section", ["coverage:report", "coverage:html", "tox:tox"])
+def test_a_section_of_setup_cfg_that_outranks_pyproject_is_protected(section):
+    assert changed_parts(RULES, "a/setup.cfg", None, f"[metadata]\n[{section}]\na = 1".encode()) == [section]

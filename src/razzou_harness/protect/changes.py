@@ -22,6 +22,13 @@ _OFF_LIMITS = {
     r"(.*/)?__pycache__/conftest\.[^/]*": "bytecode may not stand in for a protected conftest.py",
 }
 _THE_OWNERS = {r"(\.github|harness/prompts)(/.*)?|harness/lock\.json": "only the owner changes this"}
+# Their tools read these in place of a protected file or table. They are no rules, which would change every project's
+# lock under the copy of this package that its CI runs.
+_OUTRANKING = re.compile(r"(?s)(.*/)?(AGENTS\.override\.md|\.coveragerc(\.toml)?|vitest\.projects\.[^/]*)")
+_OUTRANKING_SECTIONS = (
+    "tox:tox",
+    *(f"coverage:{name}" for name in ("run", "report", "paths", "html", "xml", "json", "lcov")),
+)
 _MANIFEST = re.compile(
     r"\.gitignore|package-lock\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml|[\w-]*requirements[\w.-]*\.(txt|in)"
     r"|(uv|poetry|Pipfile|Cargo|Gemfile|composer)\.lock|Pipfile|Gemfile|Cargo\.toml|composer\.json|go\.(mod|sum)|pom\.xml"
@@ -47,7 +54,15 @@ def changed_parts(rules: Rules, path: str, old: bytes | None, new: bytes | None)
     try:
         return _compare(rules, path, old, new)
     except DecodeError:
-        return pointers_of(rules, path, old) + rules.tables_of(path)
+        return pointers_of(rules, path, old) + _tables_of(rules, path)
+
+
+def _is_whole(rules: Rules, path: str) -> bool:
+    return rules.is_whole(path) or _OUTRANKING.fullmatch(path) is not None
+
+
+def _tables_of(rules: Rules, path: str) -> list[str]:
+    return [*rules.tables_of(path), *_OUTRANKING_SECTIONS * (posixpath.basename(path) == "setup.cfg")]
 
 
 def attempt_violations(rules: Rules, changes: Mapping[str, Change], registry_hosts: Collection[str]) -> list[str]:
@@ -80,7 +95,7 @@ def _design_faults(rules: Rules, module: str, path: str, change: Change, hosts: 
         yield reason
     elif change.symlink:
         yield "a design holds no symbolic link; use a file"
-    elif not (rules.is_whole(path) or rules.is_partial(path) or _MANIFEST.fullmatch(posixpath.basename(path))):
+    elif not (_is_whole(rules, path) or rules.is_partial(path) or _MANIFEST.fullmatch(posixpath.basename(path))):
         if path != "README.md":
             yield "this is for a Developer to change; undo it, or have git ignore it if a tool wrote it"
     elif needs_content(rules, path):
@@ -94,7 +109,7 @@ def _faults(rules: Rules, path: str, change: Change, registry_hosts: Collection[
     allowed = rules.is_for_review(path) and not change.symlink  # a link's target could later change unseen
     if reason := _reason(_OFF_LIMITS, path):
         yield reason
-    elif rules.is_whole(path) and not allowed:
+    elif _is_whole(rules, path) and not allowed:
         yield "this file is protected"
     elif change.symlink and rules.is_above_protected(path):
         yield "a symbolic link may not take the place of a folder that leads to protected files"
@@ -114,14 +129,14 @@ def for_review(rules: Rules, changes: Mapping[str, Change]) -> list[str]:
     return [
         path
         for path, (old, new, _) in sorted(changes.items())
-        if rules.is_for_review(path) and (rules.is_whole(path) or changed_parts(rules, path, old, new))
+        if rules.is_for_review(path) and (_is_whole(rules, path) or changed_parts(rules, path, old, new))
     ]
 
 
 def _compare(rules: Rules, path: str, old: bytes | None, new: bytes | None) -> list[str]:
     if old == new:
         return []
-    pointers, tables = pointers_of(rules, path, old), rules.tables_of(path)
+    pointers, tables = pointers_of(rules, path, old), _tables_of(rules, path)
 
     def read(data: bytes | None) -> dict[str, str | None]:
         return (read_fields(data, pointers) if pointers else {}) | (read_tables(path, data, tables) if tables else {})
