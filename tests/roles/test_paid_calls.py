@@ -62,3 +62,14 @@ def test_a_real_patch_gives_places_removals_and_what_was_not_scanned(owner):
         ("added", "Athena", "my app.py", 6),
     ]
     assert unscanned == ["a.cob", "blob", "min.js"]
+
+
+def test_a_comment_of_several_lines_is_skipped_and_a_glob_hides_nothing():
+    block = ["/*", "client.invokeModel(p)", "*/ s3.putObject(p)"]
+    assert found("a.ts", *block, "glob(`a/*`)", "polly.synthesizeSpeech(p)", "/* b */") == [
+        "PutObject",
+        "SynthesizeSpeech",
+    ]
+    assert found("a.sh", "/*/bin/setup", "aws ec2 run-instances", "ls */") == ["RunInstances"]
+    freed = "diff --git a/a.ts b/a.ts\n+++ b/a.ts\n@@ -1,3 +1,2 @@\n-/*\n+c.invokeModel(p)\n-c.putEvents(p)\n /* b */\n"
+    assert [call.operation for call in paid_calls(freed).calls] == ["InvokeModel"]

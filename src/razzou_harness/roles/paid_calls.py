@@ -110,11 +110,26 @@ def paid_calls(patch: str) -> PaidCalls:
         if not (comments and hunk.lines) or any(len(text) > LONGEST_LINE for _, _, text in hunk.lines):
             unscanned[hunk.file] = None
         if comments:
-            lines = [
-                (sign, at, comments.sub(r"\1", text)) for sign, at, text in hunk.lines if len(text) <= LONGEST_LINE
-            ]
+            code = _outside_blocks(hunk.lines) if _SLASH in comments.pattern else hunk.lines
+            lines = [(sign, at, comments.sub(r"\1", text)) for sign, at, text in code if len(text) <= LONGEST_LINE]
             calls += _calls(_Hunk(hunk.file, lines))
     return PaidCalls(calls, [*unscanned])
+
+
+def _outside_blocks(lines: list[tuple[str, int, str]]) -> list[tuple[str, int, str]]:
+    """Blanks comments of several lines. One counts if it begins a line and ends in the hunk, since a glob may not."""
+    texts = [text for _, _, text in lines]
+    for side in "-+":
+        block: list[int] = []
+        for index, (sign, _, text) in enumerate(lines):
+            if sign not in (side, " ") or not (block or text.lstrip().startswith("/*")):
+                continue
+            block.append(index)
+            if "*/" in text:
+                for each in (each for each in block if lines[each][0] == side):
+                    texts[each] = lines[each][2].partition("*/")[2]
+                block = []
+    return [(sign, at, text) for (sign, at, _), text in zip(lines, texts, strict=True)]
 
 
 def _calls(hunk: _Hunk) -> Iterator[Call]:
