@@ -29,3 +29,9 @@ def test_a_bad_call_gets_an_error_and_a_long_answer_is_cut(tmp_path):
     assert errors == [None] * 4
     assert len(long) < 41_000
     assert long.endswith("(The rest is cut.)")
+
+
+def test_a_name_in_any_alphabet_is_given_as_it_can_be_read(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    (tmp_path / "café.py").write_text("one")
+    assert ask(tmp_path, ("glob", {}), ("grep", {"pattern": "one"})) == ["café.py\n", "café.py:1:one\n"]

@@ -34,7 +34,8 @@ def glob(path: str = ".") -> str:
 
 def _git(*arguments: str) -> str:
     pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(["git", *arguments], errors="replace", **pipes) as git:
+    # An escaped name could not be passed on to `read`.
+    with subprocess.Popen(["git", "-c", "core.quotePath=false", *arguments], errors="replace", **pipes) as git:
         return str(git.stdout and git.stdout.read(_MOST_CHARACTERS + 1))
 
 
