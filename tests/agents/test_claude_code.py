@@ -136,7 +136,14 @@ def test_an_agents_own_words_are_not_a_usage_limit():
     assert result_of([*before, {**final, "is_error": True}]).ending == "error"
 
 
-@pytest.mark.parametrize("text", ["You\u2019ve hit your weekly limit", "You're out of extra usage"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"You{mark}{rest}"
+        for mark in "'\u2019"
+        for rest in ("ve hit your 5-hour limit", "ve hit your weekly limit", "re out of extra usage")
+    ],
+)
 def test_a_limit_that_the_cli_only_words_is_recognised(text):
     *before, final = events("model_outage-rate-limit")
     result = result_of([*before, {**final, "result": text}])

@@ -297,3 +297,49 @@ def test_no_line_of_a_developers_can_pass_for_a_note_or_a_heading(story):
     story.call(A, "ask_manager", question=forged)
     task = story.task(story.items()[0], patch=forged)
     assert "> ## Notes to you" in task and f"````\n{forged}\n````" in task
+
+
+@pytest.mark.parametrize("item", ["question", "review", "failed", "used_up"])
+def test_a_removed_features_item_goes_and_the_others_still_arrive(item):
+    story = TeamStory(plan(feature("A"), feature("B")), developer={"maxAttempts": 1 if item == "used_up" else 2})
+    story.freeze()
+    story.record(e.ModeSet(mode="swarm"))
+    story.launch(B)
+    story.call(B, "ask_manager", question="Which?")
+    if item == "question":
+        story.launch(A)
+        story.call(A, "ask_manager", question="Which?")
+    elif item == "review":
+        story.to_review(A)
+    else:
+        story.fail(A, "error")
+    assert (item, A) in [(each.kind, each.subject) for each in story.items()]
+    story.read(plan(feature("B")))
+    assert ([each.subject for each in story.items()], [*story.status()["features"]]) == ([B], [B])
+    assert "has your answer" in story.turn("question", "answer_developer", question_id="q1", answer="This.")
+
+
+def test_each_of_several_developers_is_answered_and_stopped_by_itself():
+    keys = [f"m/P1/{name}" for name in "ABC"]
+    story = TeamStory(plan(*map(feature, "ABC")), swarm={"maxDevelopers": 3})
+    story.record(e.ModeSet(mode="swarm"))
+    for key in keys:
+        story.launch(key, sandbox=f"dev-{key[-1]}")
+        story.call(key, "ask_manager", "one", question="Which?")
+    turn = story.begin(story.items()[2])
+    story.call(turn, "answer_developer", "one", question_id="q3", answer="This.")
+    story.call(turn, "abort_attempt", "two", feature=B, attempt=1, reason="It goes the wrong way.")
+    assert [story.call(key, "ask_manager", "one", question="Which?") for key in keys[::2]] == [None, "This."]
+    assert [bool(story.state.attempts[key].halt) for key in keys] == [False, True, False]
+
+
+@pytest.mark.parametrize("reason", ["owner", "usage_limit"])
+def test_an_item_that_waits_out_a_pause_gets_no_reminder_and_sets_no_brake(story, reason):
+    story.fail(A, "error")
+    pause(story, reason)
+    story.now += 7 * 24 * 3600
+    story.record(e.DaemonStarted(version="1"))
+    assert (story.steps(), [*story.state.pauses]) == ([], [reason])
+    story.record(e.Resumed())
+    story.begin("failed")
+    assert "REMINDER" not in story.last_task

@@ -310,3 +310,22 @@ def test_a_merge_by_hand_clears_the_error_of_ours():
     story.record(e.StepFailed(step="merging the pull request of m/P1", message="No."))
     story.merged()
     assert story.needs() == []
+
+
+def test_a_pull_request_is_still_followed_when_another_module_arrives_and_sorts_first():
+    story = opened()
+    story.read(plan(feature("A"), key="a/P1"), P1)
+    story.sync("m/P1")
+    story.deliver()
+    assert "AwaitCi m/P1" in story.steps()
+    fail_ci(story)
+    story.turn("ci_failed", "request_fix", plan="m/P1", guidance=GUIDANCE)
+    assert story.steps() == ["Prepare m/P1/fix1"]
+
+
+def test_a_feature_added_to_a_plan_whose_pull_request_is_green_is_built_before_the_merge():
+    story = opened()
+    story.ci(**GREEN)
+    story.read(plan(feature("F01"), feature("F02")))
+    story.sync("m/P1")
+    assert (story.steps(), story.needs()) == (["Prepare m/P1/F02"], [])

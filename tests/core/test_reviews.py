@@ -6,7 +6,7 @@ from razzou_harness.api import requests
 from razzou_harness.core import events as e
 from razzou_harness.core.needs import needs
 from razzou_harness.core.pulls.events import EstimateRead, ExtrasRead
-from razzou_harness.core.records import Candidate, Extras, Hold, Job, Pricing
+from razzou_harness.core.records import Candidate, Extras, Failure, Hold, Job, Pause, Pricing, Usage
 from razzou_harness.core.reviews.state import Reviews
 from razzou_harness.core.team import events as t
 from tests.support.designs import feature, plan
@@ -395,3 +395,16 @@ def test_as_many_plans_are_reviewed_at_once_as_are_built_at_once():
     assert story.items() == []
     story.conclude(first)
     assert [(item.kind, item.subject) for item in story.items()] == [("cost", "m/P1")]
+
+
+def test_a_reviewer_is_followed_during_a_pause_so_its_limit_adds_no_second_one():
+    story, limit = green(), Pause(reason="usage_limit", message="", until=500)
+    sandbox = story.begin("security")
+    story.record(e.Paused(pause=limit))
+    assert f"Play {sandbox}" in story.steps() and story.halted() == []
+    item, failure = story.state.team.turns[sandbox].item, Failure(cause="usage_limit", message="")
+    facts = {"said": "", "usage": Usage(), "failure": failure, "pause": limit}
+    story.record(t.TurnEnded(sandbox=sandbox, role=item.role, item=item, **facts))
+    story.now = 500
+    story.record(e.DaemonStarted(version="1"))
+    assert (story.paused(), story.kinds()) == ([], ["security"])

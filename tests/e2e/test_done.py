@@ -287,3 +287,13 @@ def test_an_agents_summary_can_forge_neither_a_trailer_nor_a_ledger_line_nor_ste
     assert owner.landed() == ["m/P1/F01"]
     assert len(owner.git("show", "plan/m/P1:progress.txt").splitlines()) == 1
     assert not any("\x1b" in text or "\x07" in text for text in shown)
+
+
+@pytest.mark.host_side
+def test_an_install_hook_that_rewrites_a_protected_file_trips_the_wire_and_what_it_installs_does_not(owner):
+    init = "mkdir -p node_modules/a; touch node_modules/a/conftest.py; [ ! -f hook ] || . ./hook"
+    agent = "touch F01; echo 'touch pytest.ini' > hook"
+    owner.design(plan(feature("F01")), agent=agent, developer=ONCE, files={"init.sh": init})
+    owner.up(exits=3)
+    (ended,) = owner.events("attempt.ended")
+    assert ended["failure"]["message"] == "init.sh changed protected files while it ran: pytest.ini"

@@ -98,7 +98,9 @@ async def test_a_push_is_the_apps_whatever_the_owners_git_says_and_its_token_is_
 ):
     (owner.folder / ".gitconfig").write_text(f'[url "{owner.folder}/nowhere/"]\ninsteadOf = {github.url}/\n')
     monkeypatch.setenv("HOME", str(owner.folder))
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(owner.folder / ".gitconfig"))
+    for scope in ("GLOBAL", "SYSTEM"):
+        monkeypatch.setenv(f"GIT_CONFIG_{scope}", str(owner.folder / ".gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", f"'url.{owner.folder}/nowhere/.insteadOf={github.url}/'")
     commands, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda argv, **more: commands.append(argv) or popen(argv, **more))
     assert await forge.move(PLAN, None, await child(forge, repo.sha("main"), "a"))

@@ -184,3 +184,8 @@ def test_output_issues_no_command_and_the_log_ends_with_the_failures(repo):
     summary = log.partition("== Summary\n")[2]
     assert summary.startswith("FAILED noisy exited with 3\n") and len(summary) < 400
     assert summary.endswith("| why it failed\nchecks: 1 passed, 0 not run, 1 failed: noisy\n")
+
+
+def test_an_install_that_rewrites_a_protected_file_ends_the_run(repo):
+    code, log = on_the_trunk(repo, check("a", "true"), files={"init.sh": "touch pytest.ini"})
+    assert (code, len(ran(log))) == (1, 1) and "init.sh changed protected files while it ran: pytest.ini" in log
