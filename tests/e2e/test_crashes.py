@@ -138,8 +138,10 @@ def test_an_attempt_from_before_the_log_was_lost_is_not_taken_for_a_new_one(owne
     assert owner.git("show", "plan/m/P1:progress.txt").endswith('"New"')
 
 
-def test_after_a_reboot_the_lost_attempt_costs_nothing(owner, turnstile):
-    owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; touch F01", network=Turnstile.NETWORK)
+def test_after_a_reboot_the_lost_attempt_costs_nothing_and_the_next_gets_its_uncommitted_work(owner, turnstile):
+    first = f"echo half > part; {Turnstile.WAIT}"
+    agent = f"[ $HARNESS_ATTEMPT != 1 ] || {{ {first}; }}; git apply ~/.harness/earlier-attempt.patch && mv part F01"
+    owner.design(plan(feature("F01")), agent=agent, network=Turnstile.NETWORK)
     owner.start()
     turnstile.reached()
     owner.reboot()

@@ -1,7 +1,9 @@
 import asyncio
+import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from razzou_harness.sandbox import tools
-from razzou_harness.sandbox.driver import SandboxGone
+from razzou_harness.sandbox.driver import Process, SandboxGone
 from razzou_harness.sandbox.guest.calls import FOLDER
-from razzou_harness.sandbox.local import view
+from razzou_harness.sandbox.guest.runs import PIPE_BYTES, STREAM_BYTES
+from razzou_harness.sandbox.local import channel, view
 from tests.support.designs import feature, plan
 from tests.support.owner import HARNESS, eventually
 from tests.support.sandbox import NAME, Box
@@ -161,6 +164,39 @@ def test_deleting_ends_every_process_and_removes_every_file(box, tmp_path):
     assert (host_processes(marker), box.call(box.driver.list()), (outside / "kept").exists()) == ([], [], True)
     with pytest.raises(SandboxGone):
         box.run("true")
+
+
+def end_guest(tmp_path):
+    folder = tmp_path / "state/sandboxes" / NAME
+    os.kill(json.loads((folder / "process.json").read_text())[0], signal.SIGKILL)
+    eventually(lambda: not channel.listens(folder / "guest.sock"))
+
+
+def test_a_sandbox_that_ended_under_its_agent_gives_up_its_files_and_runs_no_agent_again(box, tmp_path):
+    agent = Process(("sh", "-c", "echo run >> runs; exec sleep 600"), 600)
+    box.call(box.driver.start(NAME, agent))
+    eventually(lambda: box.run("test -s runs").code == 0)
+    for first_use in (lambda: box.call(box.driver.start(NAME, agent)), lambda: box.run("true")):
+        end_guest(tmp_path)
+        box.adopt()
+        first_use()
+        box.call(box.driver.start(NAME, agent))
+        assert (box.follow()[1].cut, box.output("cat runs")) == (True, "run")
+    end_guest(tmp_path)
+    with pytest.raises(SandboxGone):  # one driver starts it again only once
+        box.run("true")
+
+
+def test_a_sandbox_for_checks_that_ended_stays_ended(box, tmp_path):
+    end_guest(tmp_path)
+    with pytest.raises(SandboxGone):
+        box.run("true")
+
+
+def test_an_agents_flood_of_output_is_kept_only_up_to_a_limit(box):
+    box.call(box.driver.start(NAME, Process(("head", "-c", str(STREAM_BYTES + 3 * PIPE_BYTES), "/dev/zero"), 120)))
+    beyond, end = box.follow(STREAM_BYTES - 1)
+    assert (0 < len(beyond) <= PIPE_BYTES, end.code) == (True, 0)
 
 
 def test_a_sandbox_whose_folder_was_deleted_ends_by_itself(box, tmp_path):

@@ -26,6 +26,7 @@ from razzou_harness.sandbox.driver import (
     Inspection,
     Process,
     SandboxError,
+    SandboxGone,
     SandboxSpec,
     Terminal,
 )
@@ -43,6 +44,8 @@ from razzou_harness.sandbox.registries import write_npmrc
 from razzou_harness.spend.prices import own_rates
 
 _REMOVALS = 8  # at once. Fewer fall behind on a busy machine, and more would hold the threads that git waits for
+# In a sandbox's folder, out of its reach: an agent was started there; the sandbox was started again after that.
+_WORKED_IN, _RESTARTED = "worked-in", "restarted"
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class LocalDriver:
         self._launchers: dict[str, subprocess.Popen[bytes]] = {}
         self._removing = asyncio.Semaphore(_REMOVALS)
         self._proxy_watch: asyncio.Task[None] | None = None
+        self._restarting = asyncio.Lock()
+        self._not_to_restart: set[str] = set()
 
     @cached_property
     def _bubblewrap(self) -> Bubblewrap:
@@ -113,37 +118,56 @@ class LocalDriver:
         programs = {program: self._host.locate(program) for program in spec.programs}
         folder = self._folder / spec.name
         folder.mkdir(0o700)  # first, so that a crash leaves no grant that `list` misses
-        limits = {"caps": spec.caps.model_dump(exclude_none=True), "files": OWNERS_FILE_LIMIT}
-        settings = {"env": env, "token": self._proxy.grant(grant), **limits}
-        launch = partial(self._launch, spec, self._mounts(spec, programs), settings)
+        for part in ("home", "home/work", "tmp", *["shm"] * bool(spec.caps.memory_mib)):
+            (folder / part).mkdir()
+            if uid := self._bubblewrap.uid:
+                os.chown(folder / part, uid, uid)
+        await self._boot(spec.name, spec.caps, programs, {"env": env, "token": self._proxy.grant(grant)})
+        await write_npmrc(self, spec)
+
+    async def _boot(self, name: str, limits: Caps, programs: Mapping[str, Path], given: Mapping[str, object]) -> None:
+        folder = self._folder / name
+        settings = {**given, "caps": limits.model_dump(exclude_none=True), "files": OWNERS_FILE_LIMIT}
+        launch = partial(self._launch, name, limits, self._mounts(folder, limits, programs), settings)
         if scopes.runner():
             await asyncio.to_thread(launch)  # systemd may take its time
         else:
             launch()
         try:
-            greeting, _ = await self._call(spec.name, "ping")
+            greeting, _ = await self._call(name, "ping")
         except SandboxError:
             output = (folder / "guest.log").read_text(errors="replace")
             raise SandboxError(explain(output, self._bubblewrap.path)) from None
         pid = json.loads((folder / "info.json").read_bytes())["child-pid"]
         write_atomically(folder / "process.json", json.dumps([pid, start_stamp(pid) or ""]).encode())
         if settings["caps"]:
-            await asyncio.to_thread(caps.impose, folder, pid, spec.caps, greeting["rlimit"])
-        await write_npmrc(self, spec)
+            await asyncio.to_thread(caps.impose, folder, pid, limits, greeting["rlimit"])
 
-    def _mounts(self, spec: SandboxSpec, programs: Mapping[str, Path]) -> Sequence[Mount]:
-        folder, uid = self._folder / spec.name, self._bubblewrap.uid
-        for part in ("home", "home/work", "tmp", *["shm"] * bool(spec.caps.memory_mib)):
-            (folder / part).mkdir()
-            if uid:
-                os.chown(folder / part, uid, uid)
+    async def _restart(self, name: str) -> bool:
+        """After a reboot an agent's work is still on the disk. A new guest, with no way out, can hand it over."""
+        folder = self._folder / name
+        async with self._restarting:
+            if name in self._not_to_restart or not (folder / _WORKED_IN).exists():
+                return channel.listens(folder / "guest.sock")
+            self._not_to_restart.add(name)  # once, since what it holds may be what ends it
+            with suppress(SandboxError):
+                (folder / _RESTARTED).touch()
+                for stale in ("process.json", "guest.sock"):
+                    (folder / stale).unlink(missing_ok=True)
+                self._reap(name)
+                await asyncio.to_thread(caps.lift, folder)
+                await self._boot(name, caps.in_force(folder), {}, {"env": self._view.env(), "token": ""})
+                return True
+        return False
+
+    def _mounts(self, folder: Path, limits: Caps, programs: Mapping[str, Path]) -> Sequence[Mount]:
         mounts = self._view.mounts(folder / "home", folder / "tmp", programs)
-        if spec.caps.memory_mib:  # files in memory could fill the cap with no process to kill for it but the guest
+        if limits.memory_mib:  # files in memory could fill the cap with no process to kill for it but the guest
             mounts += [Mount("--bind", str(folder / "shm"), "/dev/shm"), Mount("--remount-ro", None, "/dev")]
         return mounts
 
-    def _launch(self, spec: SandboxSpec, mounts: Sequence[Mount], settings: Mapping[str, object]) -> None:
-        folder = self._folder / spec.name
+    def _launch(self, name: str, limits: Caps, mounts: Sequence[Mount], settings: Mapping[str, object]) -> None:
+        folder = self._folder / name
         with (
             socket.socket(socket.AF_UNIX) as control,
             socket_address(folder / "guest.sock") as address,
@@ -154,11 +178,11 @@ class LocalDriver:
             control.bind(address)
             control.listen(64)
             os.pwrite(stdin.fileno(), json.dumps(settings).encode(), 0)
-            self._launchers[spec.name] = scopes.start(
-                spec.name,
+            self._launchers[name] = scopes.start(
+                name,
                 self._bubblewrap.command(mounts, self._view.guest_command(control.fileno()), info.fileno()),
                 {},  # --clearenv would leave the owner's variables readable in /proc
-                caps.properties(spec.caps),
+                caps.properties(limits),
                 stdin=stdin,
                 stdout=log,
                 stderr=log,
@@ -178,7 +202,13 @@ class LocalDriver:
         await check_out(self, name, commit, self._commits, OBJECTS)
 
     async def exec(self, name: str, process: Process) -> Exit:
-        head, _ = await self._spawn(name, "exec", process, process.timeout_sec + process.grace_sec + 60)
+        run = partial(self._spawn, name, "exec", process, process.timeout_sec + process.grace_sec + 60)
+        try:
+            head, _ = await run()
+        except SandboxGone:  # so it was never sent
+            if not await self._restart(name):
+                raise
+            head, _ = await run()
         return Exit(**head["exit"])
 
     async def allow(self, name: str, allowance: Allowance) -> None:
@@ -188,9 +218,21 @@ class LocalDriver:
         return Metered.model_validate(self._proxy.spent(name))
 
     async def start(self, name: str, process: Process) -> None:
-        await self._spawn(name, "start", process, 120)
+        folder = self._folder / name
+        if (folder / _RESTARTED).exists():
+            return
+        with suppress(OSError):  # on a full disk it starts all the same
+            (folder / _WORKED_IN).touch()
+        try:
+            await self._spawn(name, "start", process, 120)
+        except SandboxGone:
+            if not await self._restart(name):
+                raise
 
     async def follow(self, name: str, offset: int) -> AsyncGenerator[bytes | Call | Exit]:
+        if (self._folder / name / _RESTARTED).exists():
+            yield Exit(128 + signal.SIGKILL, False, 0, "", cut=True)
+            return
         request = {"op": "follow", "offset": offset}
         async with aclosing(channel.replies(self._folder / name / "guest.sock", request)) as replies:
             async for head, data in replies:
@@ -239,6 +281,8 @@ class LocalDriver:
     async def delete(self, name: str) -> None:
         folder = self._folder / name
         self._proxy.revoke(name)
+        async with self._restarting:
+            self._not_to_restart.add(name)
         # Killing the first process ends them all. One whose pid never got written ends when its folder goes.
         with suppress(FileNotFoundError, ProcessLookupError):
             if (guest := open_process(*json.loads((folder / "process.json").read_bytes()))) is not None:
@@ -246,6 +290,10 @@ class LocalDriver:
                 await ended(guest)
         async with self._removing:
             await asyncio.to_thread(_remove, folder)
+        self._not_to_restart.discard(name)
+        self._reap(name)
+
+    def _reap(self, name: str) -> None:
         if launcher := self._launchers.pop(name, None):
             launcher.kill()
             launcher.wait()
