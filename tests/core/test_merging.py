@@ -391,3 +391,26 @@ def test_with_no_manager_the_mode_says_who_merges_by_the_switches_too():
     assert "so you merge" in who_merges(story.state)
     story.switch(cost_review="off")
     assert "The daemon merges" in who_merges(story.state)
+
+
+def test_a_merge_that_a_crash_cut_short_is_dropped_once_its_plan_has_left_the_design():
+    story = local()
+    facts = {"plan": "m/P1", "old": "a", "commit": "b", "tree": "t", "trunk": "a", "epoch": story.state.epoch}
+    story.record(e.CandidateReady(candidate=Candidate(kind="merge", unasked=True, **facts)))
+    story.read(plan(feature("G01"), key="n/P1"), **LOCAL)
+    forge, observer = AsyncMock(**{"branches.return_value": {}}), AsyncMock(lock=asyncio.Lock())
+    parts = SimpleNamespace(state=story.state, journal=story, forge=forge, observer=observer)
+    asyncio.run(land(parts, story.command(c.Land)))
+    assert (forge.move.called, story.steps()) == (False, ["Prepare n/P1/G01"])
+
+
+def test_a_plan_that_holds_the_work_of_a_feature_that_was_since_removed_is_the_owners_to_merge():
+    story = ReviewStory(plan(feature("F01"), feature("F02"), feature("F03")), **LOCAL)
+    for key in ("m/P1/F01", "m/P1/F02"):
+        story.build(key)
+    story.read(CODE, **LOCAL)
+    story.sync("m/P1")
+    story.validate("m/P1")
+    assert "built with m/P1/F02, which the design no longer has" in left(story)
+    story.record(e.MergeRequested(plan="m/P1"))
+    assert story.steps() == ["Merge m/P1"]

@@ -7,7 +7,7 @@ from razzou_harness.core.pulls.estimate import estimate, touches_infra
 from razzou_harness.core.records import Candidate
 from razzou_harness.core.reviews.outcome import outcome
 from razzou_harness.core.rounds import REVIEWERS
-from razzou_harness.core.state import State
+from razzou_harness.core.state import State, plan_of
 from razzou_harness.text import listing
 
 
@@ -51,6 +51,8 @@ def table(state: State, name: str) -> Ruling:
         return Ruling("owner", "Only you merge a change to protected files.")
     if left_out := [key for key in state.design.features_of(name) if key in state.dropped and not state.fix(key)]:
         return Ruling("owner", f"It lacks {listing(left_out)}. What is cancelled can't be taken up after the merge.")
+    if not plan.repair and (removed := _removed(state, name)):
+        return Ruling("owner", f"It was built with {listing(removed)}, which the design no longer has.")
     if plan.undone and not plan.repair:
         return Ruling("owner", "You undid its merge, so the daemon doesn't repeat that.")
     if plan.repair and state.switches.fix_merges == "owner":
@@ -69,6 +71,12 @@ def table(state: State, name: str) -> Ruling:
         return Ruling("daemon", "Your switch infra-merges allows it.")
     lacks = "there is no ceiling" if ceiling is None else f"has no cost estimate: {cost.why}"
     return Ruling("owner", f"It changes infrastructure, and {lacks}. Your switch infra-merges leaves that to you.")
+
+
+def _removed(state: State, name: str) -> list[str]:
+    """Features that left the design after they had landed. No check covers their work any more."""
+    gone = sorted(key for key in state.features.keys() - state.design.features.keys() if plan_of(key) == name)
+    return [key for key in gone if state.features[key].commit and not state.fix(key)]
 
 
 def statuses(state: State, name: str) -> Ruling | None:
