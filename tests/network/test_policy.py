@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from razzou_harness.api.project import Project
 from razzou_harness.design.bundles import BUNDLE_NAMES, GIT_HOSTS
 from razzou_harness.design.config import Config
 from razzou_harness.network.bundles import BUNDLES, GIT_FETCH_PATHS
@@ -85,6 +86,10 @@ def test_only_the_architect_has_bundles_that_the_config_leaves_out():
         ("github.com", "/o/r/issues/git-upload-pack", False),
         ("gitlab.com", "/group/sub/r.git/git-upload-pack", True),
         ("gitlab.com", "/api/v4/projects/git-upload-pack", False),
+        ("gitlab.com", "/api/v4/projects/1/r.git/git-upload-pack", False),
+        ("gitlab.com", "/group/r/-/create/main/r.git/git-upload-pack", False),
+        ("gitlab.com", "/-/snippets/r.git/git-upload-pack", False),
+        ("gitlab.com", "/group/api/r.git/git-upload-pack", True),
         ("api.github.com", "/o/r/git-upload-pack", False),
     ],
 )
@@ -97,6 +102,7 @@ def test_an_api_wins_over_a_bundle_and_a_bundle_over_an_extra_host():
     built = access(apis=apis, extraHosts=["github.com", "go.dev", "docs.rs", "model.test", "pip.corp.test"])
     assert groups_of(built, "go.dev") == ["third_party_apis"]
     assert groups_of(built, "github.com") == ["git_fetch"]
+    assert allows(built, "POST", "github.com", "/o/r.git/git-upload-pack")
     assert groups_of(built, "docs.rs") == groups_of(built, "model.test") == []  # their providers open them
     assert allows(built, "DELETE", "go.dev")
     assert not allows(built, "GET", "pip.corp.test")
@@ -145,3 +151,11 @@ def test_tools_are_pointed_at_the_registries_and_the_config_overrides_that():
 def test_the_digest_follows_what_is_reachable_and_not_its_order():
     assert access(extraHosts=["a.test", "b.test"]).digest == access(extraHosts=["b.test", "a.test"]).digest
     assert len({access().digest, access(extraHosts=["a.test"]).digest, access("checks").digest}) == 3
+
+
+def test_two_folders_with_one_project_name_share_no_key_and_no_sandbox_label(tmp_path):
+    one, two = Project(tmp_path / "a/shop"), Project(tmp_path / "b/shop")
+    keyed = config(apis=[{"host": "api.test", "key": "API_KEY"}])
+    (first,), (second,) = (api_providers(keyed, project.key("shop")) for project in (one, two))
+    assert first.name != second.name and one.id != two.id
+    assert api_providers(keyed, Project(one.root).key("shop")) == [first]

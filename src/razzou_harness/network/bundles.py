@@ -59,3 +59,5 @@ BUNDLES: dict[str, tuple[str, ...]] = {name: tuple(hosts.split()) for name, host
 
 # Only paths shaped like a repository's: a looser pattern would also match the host's write API.
 GIT_FETCH_PATHS = {"github.com": "/*/*/git-upload-pack", "gitlab.com": "/**/*.git/git-upload-pack"}
+# GitLab's groups nest, so its pattern also spans its API and a project's own pages. No group may have these names.
+NO_REPOSITORY_PATHS = {"gitlab.com": ("/api/**", "/-/**", "/**/-/**")}

@@ -13,7 +13,7 @@ from razzou_harness.design.bundles import BUNDLE_NAMES, GIT_HOSTS
 from razzou_harness.design.config import Api, Config, SandboxConfig
 from razzou_harness.design.hosts import MACHINE_HOSTS, overlapping
 from razzou_harness.network.aws import aws_endpoints, aws_variables
-from razzou_harness.network.bundles import BUNDLES, GIT_FETCH_PATHS
+from razzou_harness.network.bundles import BUNDLES, GIT_FETCH_PATHS, NO_REPOSITORY_PATHS
 from razzou_harness.network.registries import Registries, host_and_port
 from razzou_harness.network.settings import Registry
 from razzou_harness.network.tools import npmrc, tool_variables
@@ -133,7 +133,7 @@ def build_access(
     slashes = _taking_slashes([*(host for host, _ in readable), *keyless], npm_hosts)
     groups = {
         "read_only_web": [_endpoint(host, port, slashes, access="read-only") for host, port in sorted(readable)],
-        "git_fetch": [_endpoint(host, _HTTPS, (), rules=_fetch_rules(host)) for host in git_hosts],
+        "git_fetch": [_endpoint(host, _HTTPS, (), **_fetch_rules(host)) for host in git_hosts],
         "aws_view": [_endpoint(host, _HTTPS, (), **grants) for host, grants in signed.items()],
         "third_party_apis": [_endpoint(host, _HTTPS, slashes, access="full") for host in keyless],
     }
@@ -181,9 +181,11 @@ def _taking_slashes(patterns: list[str], npm_hosts: Collection[str]) -> set[str]
     return found
 
 
-def _fetch_rules(host: str) -> list[dict[str, Any]]:
+def _fetch_rules(host: str) -> dict[str, list[dict[str, Any]]]:
     allowed = (("GET", "**"), ("HEAD", "**"), ("POST", GIT_FETCH_PATHS[host]))
-    return [{"allow": {"method": method, "path": path}} for method, path in allowed]
+    rules = {"rules": [{"allow": {"method": method, "path": path}} for method, path in allowed]}
+    denied = [{"method": "POST", "path": path} for path in NO_REPOSITORY_PATHS.get(host, ())]
+    return {**rules, "deny_rules": denied} if denied else rules
 
 
 def _slug(text: str) -> str:

@@ -52,6 +52,12 @@ def test_a_public_network_that_this_machine_is_on_is_not_public():
     assert not any(is_allowed(each, private=False, own_networks=networks) for each in PUBLIC)
 
 
+def test_the_router_of_a_machine_that_has_a_lone_ipv6_address_is_not_public():
+    own = [ip_network("2606:2800:220:1::abc/128"), ip_network("93.184.216.33/32")]
+    others = ["2606:2800:220:1::1", "2606:2800:220:2::1", "93.184.216.34"]
+    assert [is_allowed(each, private=False, own_networks=own) for each in others] == [False, True, True]
+
+
 def test_this_machine_is_on_the_loopback_network():
     assert ip_network("127.0.0.0/8") in own_networks()
 

@@ -21,7 +21,12 @@ def is_allowed(text: str, *, private: bool, own_networks: Iterable[Network] = ()
     if address.is_loopback or not owner_may_name(text):
         return False
     public = address.is_global and (address.version == 4 or address in _GLOBAL_UNICAST)
-    return private or (public and not any(address in network for network in own_networks))
+    return private or (public and not any(address in _link_of(network) for network in own_networks))
+
+
+def _link_of(network: Network) -> Network:
+    """DHCPv6 gives a machine a /128, which says nothing of the /64 that it shares with its router and neighbours."""
+    return network.supernet(new_prefix=64) if network.prefixlen > 64 else network
 
 
 def own_networks() -> list[Network]:
