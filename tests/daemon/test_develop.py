@@ -7,15 +7,17 @@ from types import SimpleNamespace
 
 import pytest
 
+from razzou_harness.agents.contract import Entry
 from razzou_harness.agents.registry import AGENTS
 from razzou_harness.api.project import Project
 from razzou_harness.core.commands import Develop, Settle
-from razzou_harness.core.events import AttemptEnded, ModeSet, RunSettled
-from razzou_harness.core.records import Failure, Metered, Run
+from razzou_harness.core.events import AgentFinished, AttemptEnded, ModeSet, RunSettled, WorkCollected
+from razzou_harness.core.records import Failure, Metered, Run, Usage
 from razzou_harness.daemon.absences import Absences
 from razzou_harness.daemon.calls import Calls
 from razzou_harness.daemon.develop import develop
 from razzou_harness.daemon.spend import may_start, reserve, settle
+from razzou_harness.daemon.transcript import Transcript, read_transcript
 from razzou_harness.sandbox.driver import Exit
 from tests.support.designs import feature, plan
 from tests.support.memory import journal_of
@@ -121,6 +123,42 @@ def test_sleep_excuses_a_run_that_an_earlier_daemon_began(tmp_path, event, timed
     (folder / "began.json").write_text(json.dumps({"time": -awake - slept, "asleep": -slept}))
     asyncio.run(develop(parts, Develop("m/P1/A", 1)))
     assert (log.events[-1].failure.cause, bool(log.events[-1].pause)) == (cause, cause == "model_outage")
+
+
+def test_a_silent_agents_work_is_collected_and_goes_to_an_attempt_that_is_free():
+    story, attempt = Story(plan(feature("A"))), {"feature": "m/P1/A", "attempt": 1}
+    story.launch("m/P1/A")
+    story.record(AgentFinished(**attempt, summary="", usage=Usage(), failure=Failure(cause="silent", message="Quiet.")))
+    assert story.steps() == ["Collect m/P1/A"]
+    story.record(WorkCollected(**attempt, commit="half", refusals=()))
+    assert (story.steps(), story.feature("m/P1/A")) == (["Prepare m/P1/A"], ("pending", 0))
+    assert story.state.features["m/P1/A"].budget.saved_work[1] == "half"
+
+
+def test_other_work_goes_on_while_a_restart_reads_a_long_stream_again(tmp_path):
+    parts, _ = launched(tmp_path, RESULT)
+    (folder := parts.project.attempt_folder("m/P1/A", 1)).mkdir(parents=True)
+    remark = {"type": "assistant", "message": {"content": [{"type": "text", "text": "Hello."}]}}
+    (folder / "stream.jsonl").write_text((json.dumps(remark).ljust(2**19) + "\n") * 6)
+    transcript, seen = folder / "transcript.jsonl", set()
+
+    async def watch():
+        following = asyncio.create_task(develop(parts, Develop("m/P1/A", 1)))
+        while not following.done():
+            seen.add(transcript.exists() and transcript.read_text().count("Hello."))
+            await asyncio.sleep(0)
+
+    asyncio.run(watch())
+    assert seen > {0, 6}
+
+
+def test_a_flood_of_entries_fills_the_transcript_only_up_to_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("razzou_harness.daemon.transcript.MOST_AGENT_ENTRIES", 3)
+    transcript = Transcript(tmp_path)
+    for _ in range(3):
+        transcript.agent([Entry("text", "Again.")] * 2)
+    transcript.note("It ended.")
+    assert read_transcript(tmp_path).splitlines() == ["[text] Again."] * 3 + ["[harness] It ended."]
 
 
 def test_a_silent_agent_is_stopped_and_the_next_daemon_knows_why(tmp_path):

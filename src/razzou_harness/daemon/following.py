@@ -50,6 +50,7 @@ class Follower:
                 copy.seek(0)
                 while saved := copy.read(1024 * 1024):
                     self._feed(saved)
+                    await asyncio.sleep(0)  # it may be hundreds of megabytes
                 async with aclosing(self._parts.driver.follow(self._sandbox, copy.tell())) as stream:
                     async for item in stream:
                         if isinstance(item, Exit):
