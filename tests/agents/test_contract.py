@@ -159,3 +159,11 @@ def test_an_event_of_any_shape_is_survived(case, junk):
             ending = [] if line is lines[-1] else lines[-1:]
             for event in mutations(json.loads(line), junk):
                 assert_safe(*read(agent, [json.dumps(event).encode() + b"\n", *ending]))
+
+
+@every_agent
+def test_instructions_too_long_for_an_argument_are_in_no_argument_or_variable(agent):
+    config, long = RoleConfig(agent=agent.name, command=None if agent.binary else ["make"]), "word " * 50_000
+    launch = agent.launch(Brief("developer", config, long, {"type": "object"}, {"CLAUDE.md": long}))
+    assert sum(map(len, [*launch.argv, *launch.env.values()])) < 20_000
+    assert not agent.binary or any(long.strip().encode() in content for content in launch.files.values())

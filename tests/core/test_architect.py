@@ -64,6 +64,15 @@ def test_if_the_owner_is_away_the_turn_ends_and_the_answer_starts_the_next(story
     assert "> Bye." in story.last_task and "> Which?\nThe owner answers:\n> This." in story.last_task
 
 
+def test_an_acceptance_starts_the_architects_next_turn_with_no_further_word(story):
+    story.late = True
+    story.turn("design", "submit_proposal", version=1)
+    assert story.kinds() == []
+    story.owner(requests.Accept("m"))
+    story.begin("design")
+    assert "I accept proposal v1" in story.last_task
+
+
 def test_a_replayed_question_is_not_asked_again_and_gets_the_same_answer(story):
     turn = story.begin("design")
     asking = story.calling(turn, "ask_owner", "one", question="Which?")

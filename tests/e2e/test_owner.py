@@ -172,6 +172,21 @@ def test_the_daemon_is_one_to_a_project_and_stops_cleanly(owner, number):
 
 
 @pytest.mark.host_side
+def test_of_daemons_that_start_at_once_one_runs_and_it_has_what_was_last_set_while_it_was_down(owner):
+    owner.design(plan(feature("F01")))
+    owner.run("pause")
+    for mode, hours in (("manual", "1"), ("swarm", "2")):
+        owner.run("mode", mode)
+        owner.run("budget", "--module", "m", "--owner-hours", hours)
+    daemons = [owner.start() for _ in range(3)]
+    eventually(lambda: [daemon.poll() for daemon in daemons].count(1) == 2 and owner.events("daemon.started"))
+    (running,) = (daemon for daemon in daemons if daemon.poll() is None)
+    status = owner.status()
+    assert (status["daemon"]["pid"], len(owner.events("daemon.started"))) == (running.pid, 1)
+    assert (status["mode"], status["modules"]["m"]["ownerHours"]) == ("swarm", 2)
+
+
+@pytest.mark.host_side
 def test_a_daemon_whose_folder_is_cleaned_away_stops_before_another_starts(owner, turnstile):
     owner.design(plan(feature("F01")), agent=f"{Turnstile.WAIT}; touch F01", network=Turnstile.NETWORK)
     first = owner.start()

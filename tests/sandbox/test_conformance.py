@@ -70,6 +70,12 @@ def test_an_agent_starts_once_and_a_later_driver_follows_it_from_an_offset(box):
     assert (output, end.code, end.tail, box.output("cat runs")) == (b"456789", 4, "oops\n", "run")
 
 
+def test_an_agent_gets_a_task_of_any_length_and_a_question_of_its_own_finds_no_keyboard(box):
+    script = "wc -c; read -r answer || echo no input; (: < /dev/tty) 2> /dev/null || echo no terminal"
+    box.call(box.driver.start(box.name, Process(("bash", "-c", script), 60, stdin=b"x" * 3_000_000)))
+    assert (box.follow()[0], box.output("cat; echo ended")) == (b"3000000\nno input\nno terminal\n", "ended")
+
+
 def test_the_deadline_holds_with_nobody_following(box):
     box.call(box.driver.start(box.name, Process(("sh", "-c", "trap 'touch ended' TERM; sleep 600 & wait"), 2)))
     eventually(lambda: box.run("test -e ended").code == 0)

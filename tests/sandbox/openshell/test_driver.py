@@ -47,6 +47,8 @@ def test_caps_reach_the_gateway_and_every_exec_has_a_time_limit_and_shows_it_not
         == "two\nlines private-value\n"
     )
     assert unmade.call(unmade.driver.inspect(unmade.name)).caps == Caps(cpus=1.5, memory_mib=2048)
+    (main,) = (request.spec for rpc, request in gateway.calls if rpc == "CreateSandbox")
+    assert main.tty and "--noprofile" in main.command  # with no terminal, or by an agent's profile, it would exit
     execs = [request for rpc, request in gateway.calls if rpc == "ExecSandbox"]
     assert all(request.execution_timeout.seconds and request.no_login_shell for request in execs)
     assert not any("private" in str([*request.command, *request.environment.values()]) for request in execs)
