@@ -14,6 +14,6 @@ class InvalidInput(HarnessError):
 
 
 class OwnerNeeded(HarnessError):
-    """Nothing is broken, but the work waits for the owner."""
+    """The work waits for the owner: a pause, escalation, hold, gate, question, proposal, design or merge."""
 
     exit_status = 3

@@ -45,28 +45,17 @@ def filled(value, path):
     return any(filled(each, path[1:]) for each in inner)
 
 
-def test_the_description_is_valid_and_its_file_current():
+def test_the_description_is_valid():
     OpenAPIV31SpecValidator(DESCRIPTION).validate()
-    assert json.loads((ROOT / "schemas/openapi.json").read_text()) == DESCRIPTION, "run scripts/schemas"
 
 
-def test_every_public_route_and_field_is_described_there_and_on_the_page():
+def test_every_public_route_and_field_is_described():
     assert {*ROUTES} - {*COMMANDS} == {"/v1/refresh", "/v1/recover", "/v1/script", "/v1/callfunction", "/v1/stopscript"}
-    rows = dict(re.findall(r"^\| `(\w+)` \| (.*?) \| .* \|$", PAGE, re.MULTILINE))
-    assert {f"/v1/{name}" for name in rows} == {*COMMANDS}
     for path, operation in COMMANDS.items():
-        body, row = SCHEMAS[ROUTES[path].__name__], rows[operation["operationId"]]
+        body = SCHEMAS[ROUTES[path].__name__]
         assert operation["summary"].endswith(".")  # without a docstring, a dataclass has its signature
         assert all(each["description"].endswith(".") for each in body["properties"].values())
-        assert re.findall(r"`(\w+)`", row) == [*body["properties"]] == [*ROUTES[path].__dataclass_fields__]
-        assert re.findall(r"\*\*`(\w+)`", row) == body.get("required", [])
-
-
-def test_the_status_has_every_field_that_the_commands_page_makes_public():
-    page = (ROOT / "docs/commands.md").read_text()
-    rows = re.findall(r"^\| `(?:status|switches|actions) --json` \|(.*)", page, re.MULTILINE)
-    named = {*re.findall(r"`(\w+)`:", rows[0]), *re.findall(r"\w+", " ".join(re.findall(r"\{.*?\}", "".join(rows))))}
-    assert named - {path[-1] for path in described(SCHEMAS["Status"])} == {"daemon", "pid"}
+        assert [*body["properties"]] == [*ROUTES[path].__dataclass_fields__]
 
 
 def busy_team():

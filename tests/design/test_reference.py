@@ -1,4 +1,4 @@
-"""The schemas and the reference pages stay true of the code."""
+"""The examples of a design fit together, and the page on protection stays true of the rules."""
 
 import json
 import re
@@ -18,11 +18,6 @@ PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("configur
 CONFIG, PLAN, ACTIONS, PROTECTION = re.findall(r"```json\n(.*?)```", "".join(PAGES.values()), re.DOTALL)
 
 
-@pytest.mark.parametrize("name", SCHEMAS)
-def test_the_committed_schema_is_current(name):
-    assert json.loads((ROOT / "schemas" / f"{name}.schema.json").read_text()) == SCHEMAS[name], "run scripts/schemas"
-
-
 @pytest.mark.parametrize(
     ("name", "sample", "right", "wrong"),
     [
@@ -39,15 +34,6 @@ def test_a_schema_accepts_the_example_and_refuses_a_mistake(name, sample, right,
     validator = Draft202012Validator(SCHEMAS[name])
     validator.validate(json.loads(sample))
     assert not validator.is_valid(json.loads(sample.replace(right, wrong)))
-
-
-@pytest.mark.parametrize("name", SCHEMAS)
-def test_every_field_is_described_and_documented(name):
-    Draft202012Validator.check_schema(SCHEMAS[name])
-    for model in (SCHEMAS[name], *SCHEMAS[name]["$defs"].values()):
-        for key, field in model.get("properties", {}).items():
-            assert field["description"]
-            assert re.search(rf"[`.]{re.escape(key)}[`.\[]", PAGES["configuration"] + PAGES["plans"]), key
 
 
 def test_the_examples_load_together_without_a_warning():

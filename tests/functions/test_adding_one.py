@@ -1,4 +1,4 @@
-"""Follows "Adding one" in docs/functions.md, with that page's own commands and code."""
+"""Follows docs/adding-a-function.md, with that page's own commands and code."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import pytest
 from tests.support.designs import config, feature, plan
 from tests.support.upstream import Response, Upstream
 
-PAGE = Path(__file__).parents[2] / "docs/functions.md"
+PAGE = Path(__file__).parents[2] / "docs/adding-a-function.md"
 TOKEN = "xoxb-made-up-token"
 
 
@@ -21,7 +21,7 @@ def slack(request):
 
 @pytest.mark.sandbox
 def test_an_owner_adds_a_function_by_following_the_docs(owner):
-    walk = PAGE.read_text().partition("\n## Adding one\n")[2].partition("\n### What a function")[0]
+    walk = PAGE.read_text().partition("\n## What a function")[0]
     *steps, (_, _, agents_call) = re.findall(r"(?s)(.*?)```(\w+)\n(.*?)```", walk)
     agent, said = f"{agents_call.strip()} > F01", {}
     owner.design(plan(feature("F01", "grep 17.01 F01")), agent=agent)

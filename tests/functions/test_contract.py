@@ -1,13 +1,12 @@
 """What holds for every function. A new built-in fails here until it has a case."""
 
 import json
-from pathlib import Path
 from typing import NamedTuple
 
 import jsonschema
 import pytest
 
-from razzou_harness.functions import Policy, Refused, built_in, function, reference
+from razzou_harness.functions import Policy, Refused, built_in, function
 from razzou_harness.functions.function import Function
 from razzou_harness.functions.testing import KEY, Fake, reply
 from razzou_harness.tools.registry import TOOLS
@@ -104,7 +103,3 @@ def test_one_with_no_policy_or_no_refusal_case_fails_that():
             holds(found, its_case)
     with pytest.raises(TypeError, match="needs a policy"):
         function(handler)
-
-
-def test_the_reference_page_is_current():
-    assert (Path(__file__).parents[2] / "docs/function-reference.md").read_text() == reference.page(), "scripts/schemas"

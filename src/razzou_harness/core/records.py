@@ -110,32 +110,39 @@ class Run(Record):
     cap_usd: float | None = None  # the whole of that cap, at the launch
 
 
+# The comments on these, and on the reasons for a pause, are the manual's tables, which `scripts/docs` writes.
 Charged = Literal[
-    "blocked",
-    "timed_out",
-    "no_report",
-    "error",
-    "no_change",
-    "protected_files",
-    "checks_failed",
-    "over_budget",
-    "looping",
-    "rejected",
-    "aborted",
+    "blocked",  # The Developer reported that it couldn't go on
+    "timed_out",  # It met its deadline
+    "no_report",  # It ended with no valid report
+    "error",  # The agent failed, or its work couldn't be used
+    "no_change",  # It changed nothing
+    "protected_files",  # It changed what is protected
+    "checks_failed",  # A check or `init.sh` failed on its work
+    "over_budget",  # It used up `spend.attemptUsd`, or nearly all of the day's cap
+    "looping",  # It kept repeating a call that fails
+    "rejected",  # The Manager rejected it
+    "aborted",  # The Manager stopped it
 ]
 Interrupted = Literal[
-    "usage_limit", "model_outage", "conflict", "sandbox_lost", "branch_broken", "silent", "over_share"
+    "usage_limit",  # The vendor reported a usage limit
+    "model_outage",  # The model's API was overloaded or failing
+    "conflict",  # Its work conflicts with what reached the branch meanwhile
+    "sandbox_lost",  # Its sandbox is gone, as after a reboot
+    "branch_broken",  # The branch broke under it
+    "silent",  # The agent printed nothing for too long
+    "over_share",  # In Swarm, it used up its share of the day's cap
 ]
 Free = Literal[
-    "no_start",
-    "bad_key",
-    "design_changed",
-    "baseline_failed",
-    "already_passing",
-    "withdrawn",
-    "spend_cap",
-    "cancelled",
-    "cut_off",
+    "no_start",  # The agent died before any output
+    "bad_key",  # Its key was refused
+    "design_changed",  # The feature was redefined or removed
+    "baseline_failed",  # The checks failed before the work
+    "already_passing",  # The feature's own checks passed before the work, so it is escalated
+    "withdrawn",  # It was put back before its agent started
+    "spend_cap",  # It met the day's or the total cap
+    "cancelled",  # You cancelled it
+    "cut_off",  # The machine slept, or lost its network
 ]
 Cause = Charged | Interrupted | Free
 
@@ -152,24 +159,24 @@ class Failure(Record):
 
 
 PauseReason = Literal[
-    "owner",
-    "invalid_design",
-    "missing_key",
-    "bad_key",
-    "no_start",
-    "usage_limit",
-    "model_outage",
-    "gateway_down",
-    "spend_cap",
-    "usage_ceiling",
-    "stop_at",
-    "manager",
-    "offline",
-    "low_disk",
-    "forge_down",
-    "forge_access",
-    "pull_request",
-    "deploy",
+    "owner",  # With `harness resume`
+    "invalid_design",  # When a valid one is committed. Running work keeps the last good design
+    "missing_key",  # With `harness keys set`. A key stored from another project is noticed within a minute
+    "bad_key",  # With `harness keys set`
+    "no_start",  # With `harness resume`, once the agent can start
+    "usage_limit",  # A minute after the reported reset, or in an hour if there is none
+    "model_outage",  # In 10 minutes, or sooner if the API couldn't be reached
+    "gateway_down",  # Once OpenShell's gateway answers
+    "spend_cap",  # When you commit a higher cap; the day's also at midnight
+    "usage_ceiling",  # A minute after the usage window resets
+    "stop_at",  # With `harness resume`, or the next `harness up`
+    "manager",  # With `harness resume`, or once the item that the Manager left open is gone
+    "offline",  # Once the network is back, or with `harness resume`
+    "low_disk",  # Once there is room
+    "forge_down",  # Once GitHub answers
+    "forge_access",  # Once GitHub lets the harness in
+    "pull_request",  # Once the closed, rewritten or red pull request is put right, or with `harness resume`
+    "deploy",  # Once the deployment is put right, or with `harness resume`
 ]
 
 

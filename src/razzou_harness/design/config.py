@@ -31,6 +31,7 @@ from .values import (
 
 CLAUDE_MODEL, CODEX_MODEL = "claude-opus-5-5", "gpt-6.1-sol"
 BUILT_IN_AGENTS = ("claude-code", "codex", "copilot", "command")
+_AGENTS = ", ".join(f"`{name}`" for name in BUILT_IN_AGENTS)
 
 AgentName = Annotated[str, Field(examples=[*BUILT_IN_AGENTS])]  # other packages add theirs; see agents.py
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
@@ -46,22 +47,30 @@ def default_project_name(folder_name: str) -> str:
 
 
 class ProjectConfig(Model):
-    name: Id = Field(default_factory=lambda: "project", description="By default, from the folder's name.")
-    repo: Repo | None = Field(default=None, description="The GitHub repository. Left out, the project is local.")
-    bot: Bot | None = Field(default=None, description="The login of the GitHub App. A token needs none.")
+    name: Id = Field(
+        default_factory=lambda: "project", description="An id. By default, the folder's name in lower case."
+    )
+    repo: Repo | None = Field(default=None, description="On GitHub, as `owner/name`. Left out, it is local.")
+    bot: Bot | None = Field(
+        default=None, description="The App's login, as `name[bot]`. It goes with `repo`, but a token needs none."
+    )
     trunk: Branch | None = Field(
-        default=None, description="The branch that plans merge into. By default, the repository's default branch."
+        default=None,
+        description="Where the design is read from and plans merge. By default, the repository's default branch.",
     )
 
 
 class Player(Model):
     """An agent and its model."""
 
-    agent: AgentName = Field(default="claude-code", description="The program that plays it.")
-    model: Text = Field(default=CLAUDE_MODEL, description="The model that the agent uses.")
+    agent: AgentName = Field(
+        default="claude-code",
+        description=f"{_AGENTS} or another package's. For the Manager and the Architect also `none`.",
+    )
+    model: Text = Field(default=CLAUDE_MODEL, description=f"With `codex`, the default is `{CODEX_MODEL}`.")
     effort: Effort | None = Field(default="max", description="How hard the model thinks. null leaves it to the agent.")
     command: list[Argument] | None = Field(
-        default=None, min_length=1, description="For the agent `command`: the program and its arguments."
+        default=None, min_length=1, description="The program and its arguments. The agent `command` needs it."
     )
 
     @model_validator(mode="before")
@@ -82,7 +91,9 @@ class Fallback(Player):
 
 
 class RoleConfig(Player):
-    fallback: list[Fallback] = Field(default=[], description="Who plays it, in this order, during a usage limit.")
+    fallback: list[Fallback] = Field(
+        default=[], description="Who stands in during a usage limit, in order: each `{agent, model, effort, command}`."
+    )
 
     @property
     def players(self) -> list[Player]:
@@ -90,24 +101,28 @@ class RoleConfig(Player):
 
 
 class RetryConfig(Model):
-    model: Text | None = Field(default=None, description="The model, once an attempt has failed.")
-    effort: Effort | None = Field(default=None, description="Its effort.")
+    model: Text | None = Field(default=None, description="Used instead, once an attempt has been charged.")
+    effort: Effort | None = Field(default=None, description="Likewise.")
 
 
 class ArchitectConfig(RoleConfig):
-    model: Text = Field(default="claude-fable-5-2", description="The model that the agent uses.")
-    turn_timeout_minutes: int = Field(default=180, ge=1, le=600, description="The deadline of one turn.")
+    model: Text = Field(default="claude-fable-5-2", description="The Architect has a default of its own.")
+    turn_timeout_minutes: int = Field(
+        default=180, ge=1, le=600, description="The deadline of one turn, its waiting for you included."
+    )
 
 
 class DeveloperConfig(RoleConfig):
     attempt_timeout_minutes: int = Field(default=180, ge=1, le=600, description="The deadline of one attempt.")
-    max_attempts: int = Field(default=2, ge=1, le=5, description="Failed attempts before a feature is escalated.")
+    max_attempts: int = Field(default=2, ge=1, le=5, description="Charged attempts before a feature is escalated.")
     retry: RetryConfig = Field(default_factory=RetryConfig, description="What later attempts use instead.")
     silence_minutes: int | None = Field(
-        default=30, ge=1, le=600, description="How long an agent with a model may print nothing. null: no limit."
+        default=30, ge=1, le=600, description="How long any role's agent may be silent. null: no limit."
     )
     max_repeated_failures: int | None = Field(
-        default=10, ge=2, description="How often in a row it may run one command that fails alike. null: no limit."
+        default=10,
+        ge=2,
+        description="How often in a row any role's agent may make one call that fails alike. null: no limit.",
     )
 
 
@@ -118,12 +133,18 @@ class RolesConfig(Model):
 
 
 class SandboxConfig(Model):
-    driver: Literal["auto", "local", "openshell"] = Field(default="auto", description="What runs the sandboxes.")
-    image: Text = Field(
-        default_factory=lambda: f"razzou-harness/agent:{__version__}", description="The image of OpenShell sandboxes."
+    driver: Literal["auto", "local", "openshell"] = Field(
+        default="auto",
+        description="`local` is the embedded driver. `auto` is OpenShell if you have a gateway registered.",
     )
-    claude_provider: Text = Field(default="claude-sub", description="The provider that holds Claude's credential.")
-    env: dict[VariableName, VariableValue] = Field(default={}, description="Variables of every sandbox. No secrets.")
+    image: Text = Field(
+        default_factory=lambda: f"razzou-harness/agent:{__version__}",
+        description="OpenShell's image. By default `razzou-harness/agent`; any version of that means this release's.",
+    )
+    claude_provider: Text = Field(default="claude-sub", description="The provider that holds Claude's key.")
+    env: dict[VariableName, VariableValue] = Field(
+        default={}, description="Variables, each of one line. Agents read them: no secrets."
+    )
     init_timeout_sec: int = Field(default=900, ge=1, le=14_400, description="The deadline of one run of init.sh.")
     snapshot: bool = Field(default=True, description="Whether what init.sh installs is kept for later sandboxes.")
 
@@ -134,13 +155,17 @@ class Api(Model):
     # A misspelt `key` would open the host with no key, so an unknown one is an error here.
     model_config = ConfigDict(extra="forbid")
 
-    host: ApiHost = Field(description="The API's exact host name.")
-    key: KeyVariable | None = Field(default=None, description="The variable that holds a placeholder for its key.")
+    host: ApiHost = Field(description="One exact host. Each once, and never github.com or gitlab.com.")
+    key: KeyVariable | None = Field(
+        default=None, description="The variable for its key's placeholder, in capitals. Each once."
+    )
 
 
 class NetworkConfig(Model):
     bundles: list[Literal["all", BundleName]] = Field(default=["all"], description="Sets of hosts to read from.")
-    extra_hosts: list[HostPattern] = Field(default=[], description="More hosts to read from. May start with *. or **.")
+    extra_hosts: list[HostPattern] = Field(
+        default=[], description="More hosts to read from. `*.` or `**.` may precede two or more labels."
+    )
     apis: list[Api] = Field(default=[], description="Hosts that take any request method.")
 
     @field_validator("apis")
@@ -178,9 +203,10 @@ class ProtectConfig(Model):
 
 class GithubConfig(Model):
     auth: Literal["app", "token"] = Field(default="app", description="A GitHub App, or your own fine-grained token.")
-    manage: bool = Field(default=True, description="Whether the repository's CI and rules are the harness's own.")
+    manage: bool = Field(default=True, description="Whether CI and the rules are the harness's, and not a team's own.")
     required_checks: list[Text] = Field(
-        default=["verify", "checks"], description="CI jobs that a pull request must pass. With manage off: all."
+        default=["verify", "checks"],
+        description="CI jobs to pass; `terraform` adds `tf-plan`. With `manage` off the default is `[]`, for all.",
     )
     apply_job: Text = Field(default="tf-apply", description="The CI job that deploys.")
 
@@ -198,7 +224,7 @@ class GithubConfig(Model):
 
 
 class AwsConfig(Model):
-    region: Region = Field(description="The region that agents may view.")
+    region: Region = Field(description="The region that agents may view, such as `eu-west-1`.")
     provider: Text = Field(description="The provider that holds the view role.")
     services: list[Service] = Field(default=["all"], description="The services that agents may call, or all.")
 
@@ -214,7 +240,9 @@ class TerraformConfig(Model):
 
 
 class BrakesConfig(Model):
-    consecutive_failures: int = Field(default=3, ge=1, description="Failures in a row before the Manager is warned.")
+    consecutive_failures: int = Field(
+        default=3, ge=1, description="Charged attempts in a row before the Manager is warned."
+    )
     manager_turn_minutes: int = Field(default=90, ge=1, le=240, description="The deadline of one Manager's turn.")
     plan_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds that the Manager may open on a plan.")
     ci_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for failing CI, per pull request.")
@@ -230,7 +258,7 @@ class Price(Model):
 
     model_config = ConfigDict(extra="forbid")
 
-    input: float = Field(ge=0, description="Of input that isn't cached.")
+    input: float = Field(ge=0, description="Dollars for a million tokens of input that isn't cached.")
     output: float = Field(ge=0, description="Of output, reasoning included.")
     cache_read: float | None = Field(default=None, ge=0, description="Of input read from the cache. Default: input's.")
     cache_write: float | None = Field(default=None, ge=0, description="Of input written to it. Default: input's.")
@@ -240,7 +268,9 @@ class SpendConfig(Model):
     # A misspelt cap would be no cap.
     model_config = ConfigDict(extra="forbid")
 
-    attempt_usd: float | None = Field(default=None, gt=0, description="What one attempt may cost. null: no cap.")
+    attempt_usd: float | None = Field(
+        default=None, gt=0, description="What one run may cost, in US dollars. null: no cap."
+    )
     day_usd: float | None = Field(default=None, gt=0, description="What one day's runs may cost. null: no cap.")
     total_usd: float | None = Field(default=None, gt=0, description="What the project may cost in all. null: no cap.")
     prices: dict[Text, Price] = Field(default={}, description="By model, where ours is missing or isn't yours.")
@@ -249,7 +279,9 @@ class SpendConfig(Model):
 class MergeConfig(Model):
     code: Literal["daemon", "owner"] = Field(default="daemon", description="Who merges plans of application code.")
     infra_monthly_usd_ceiling: float | None = Field(
-        default=50.0, ge=0, description="The monthly cost, in US dollars, up to which the daemon merges infrastructure."
+        default=50.0,
+        ge=0,
+        description="The highest cost estimate that the daemon merges. null leaves it to your switch.",
     )
 
 
@@ -261,15 +293,19 @@ class SwarmConfig(Model):
     max_plans: int = Field(default=2, ge=1, le=5, description="Plans being built at once.")
     merge: MergeConfig = Field(default_factory=MergeConfig, description="Who merges what.")
     required_statuses: list[Text] = Field(
-        default=["harness/security", "harness/cost"], description="Reviews that a merge needs. Empty: CI suffices."
+        default=["harness/security", "harness/cost"],
+        description="Those that a merge needs, possibly none: the reviewers', and on GitHub any other program's.",
     )
     usage_ceiling_percent: int | None = Field(
-        default=80, ge=1, le=100, description="The subscription usage at which no attempt starts. null: no ceiling."
+        default=80,
+        ge=1,
+        le=100,
+        description="The subscription usage at which no attempt starts, in either mode. null: no ceiling.",
     )
     security_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for security findings.")
     cost_fix_rounds: int = Field(default=2, ge=0, le=5, description="Fix rounds for cost findings.")
     review_timeout_minutes: int = Field(default=30, ge=1, le=240, description="The deadline of one review.")
-    reviewers_in_manual: bool = Field(default=False, description="Whether reviewers also run in Manual mode.")
+    reviewers_in_manual: bool = Field(default=False, description="Whether reviewers also run in Manual, to advise.")
 
 
 class RetentionConfig(Model):
@@ -288,10 +324,10 @@ class Grant(Model):
     hosts: list[HostPattern] | None = Field(default=None, description="The hosts that it may ask, by HTTPS.")
     paths: list[Glob] | None = Field(default=None, description="The files that it may read or write.")
     commands: list[Annotated[list[Argument], Field(min_length=1), BeforeValidator(checked_command)]] | None = Field(
-        default=None, description='The argument lists that it may run. "*" is one argument, and "..." the rest.'
+        default=None, description="The argument lists that it may run. `*` is one argument, and a last `...` the rest."
     )
-    calls_per_minute: int | None = Field(default=None, ge=1, description="For each agent.")
-    max_bytes: int | None = Field(default=None, ge=1, description="Of a call's arguments, and of its result.")
+    calls_per_minute: int | None = Field(default=None, ge=1, description="The rate for each agent.")
+    max_bytes: int | None = Field(default=None, ge=1, description="The size of a call's arguments, and of its result.")
     timeout_sec: int | None = Field(default=None, ge=1, description="The deadline of one call.")
     usd: float | None = Field(default=None, ge=0, description="What one call may spend on models.")
 
@@ -325,8 +361,10 @@ class Config(Model):
     )
     brakes: BrakesConfig = Field(default_factory=BrakesConfig, description="When repeated trouble stops the work.")
     spend: SpendConfig = Field(default_factory=SpendConfig, description="Caps on what the models may cost.")
-    owner_time: OwnerTimeConfig = Field(default_factory=OwnerTimeConfig, description="How owner actions are budgeted.")
-    swarm: SwarmConfig = Field(default_factory=SwarmConfig, description="The limits of Swarm mode.")
+    owner_time: OwnerTimeConfig = Field(
+        default_factory=OwnerTimeConfig, description="How the owner's hours are planned."
+    )
+    swarm: SwarmConfig = Field(default_factory=SwarmConfig, description="The limits of Swarm.")
     retention: RetentionConfig = Field(default_factory=RetentionConfig, description="What stays on the disk.")
     functions: dict[FunctionName, Grant] = Field(default={}, description="The host functions that agents may call.")
     scripts: ScriptsConfig = Field(default_factory=ScriptsConfig, description="The limits of scripts that call them.")

@@ -21,11 +21,14 @@ PlanKind = Literal["CODE", "INFRA", "MIXED_INFRA_AND_CODE"]
 class Check(Model):
     """A command that shows whether the work is done."""
 
-    id: Id = Field(description="Unique across the project.")
-    run: Script = Field(description="Bash, run from the repository's root. Exit status 0 is a pass.")
+    id: Id = Field(description="Unique across the project, the config's checks included.")
+    run: Script = Field(description="Bash, run from the repository's root, with no path in `/sandbox/`. Exit 0 passes.")
     phase: Phase = Field(description="Whether it runs before the work lands or after it is deployed.")
     timeout_sec: int = Field(default=600, ge=1, le=7200, description="Seconds until it is stopped and fails.")
-    needs: list[Need] = Field(default=[], description="What it needs beyond the checkout.")
+    needs: list[Need] = Field(
+        default=[],
+        description="`aws` gives its whole run the view role. `tfplan` gives it a Terraform plan.",
+    )
 
     @field_validator("id", mode="before")
     @classmethod
@@ -38,12 +41,14 @@ class Check(Model):
 class Feature(Model):
     """One piece of work, which lands as one commit."""
 
-    id: Id = Field(description="Unique in the plan, such as F01.")
+    id: Id = Field(description="Unique in the plan, such as F01. `fix1`, `fix2` and so on are reserved.")
     title: Title = Field(description="A short name, used in the commit's subject.")
     description: Text = Field(description="What to build.")
     expected: Text = Field(description="What is true once it is built.")
     checks: list[Check] = Field(min_length=1, description="One of them must fail before the work, and all pass after.")
-    kind: Literal["app", "infra"] = Field(default="app", description="Application code or infrastructure.")
+    kind: Literal["app", "infra"] = Field(
+        default="app", description="Only a plan with an `infra` feature may change `iac/`."
+    )
     depends_on: list[str] = Field(default=[], description="Earlier features: F01 in this plan, P1/F03 in another.")
     supersedes: list[str] = Field(default=[], description="Features of earlier plans (P1/F01) whose checks it retires.")
     gates: list[str] = Field(default=[], description="Ids of the module's gates that must be done first.")
@@ -88,14 +93,14 @@ class Verify(Model):
 
     run: Script = Field(description="Bash, run from the root of the trunk. Exit status 0 is a pass.")
     timeout_sec: int = Field(default=300, ge=1, le=3600, description="Seconds until it is stopped and fails.")
-    needs: list[Need] = Field(default=[], description="What it needs beyond the checkout.")
+    needs: list[Need] = Field(default=[], description="As for a check.")
 
 
 class OwnerAction(Model):
     """Something that only the owner can do."""
 
     id: Id = Field(description="Unique in the module.")
-    kind: Literal["gate", "task"] = Field(description="A gate holds work up until it is done. A task does not.")
+    kind: Literal["gate", "task"] = Field(description="A gate holds up the work that it blocks or that names it.")
     title: Title = Field(description="A short name, on one line.")
     instructions: Text = Field(description="What to do, in Markdown.")
     when: str = Field(default="anytime", description="A note on when to do it. Never evaluated.")

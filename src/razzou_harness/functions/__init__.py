@@ -1,4 +1,4 @@
-"""What a host function is written with. These names are public: see docs/functions.md."""
+"""What a host function is written with. These names are public: see docs/adding-a-function.md."""
 
 from razzou_harness.functions.context import Context, Reply
 from razzou_harness.functions.function import function
