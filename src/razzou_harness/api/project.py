@@ -37,7 +37,7 @@ class Project:
     def make_folder(self) -> Path:
         self.folder.mkdir(0o700, exist_ok=True)
         self.folder.chmod(0o700)  # whoever can reach the socket in it commands the daemon
-        if not (ignore := self.folder / ".gitignore").exists():
+        if not (ignore := self.folder / ".gitignore").exists() or not ignore.stat().st_size:  # a crash may empty it
             ignore.write_text("*\n")
         return self.folder
 

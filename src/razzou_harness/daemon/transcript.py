@@ -22,7 +22,14 @@ class Transcript:
         self._seen = self._written = 0
 
     def note(self, text: str) -> None:
-        self._write([{"kind": "harness", "text": text}])
+        """Not twice in a row, as a step that is taken again after a crash would."""
+        entry = {"kind": "harness", "text": text}
+        line = f"{json.dumps(entry)}\n".encode()
+        with suppress(FileNotFoundError), self._file.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - len(line), 0))
+            if file.read() == line:
+                return
+        self._write([entry])
 
     def begin(self, step: str) -> None:
         """Only the end of a step's output is kept."""

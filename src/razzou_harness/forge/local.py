@@ -111,17 +111,16 @@ class LocalForge:
         """Update a branch together with the work tree that is on it, unless that would touch uncommitted work."""
         if refused := await self._push(commit, "refs/harness/incoming", "--force"):
             raise GitError(f"Can't copy {commit[:12]} into {self._common}: {refused}")
+        # At once: after the merge, a crash would leave it for good.
+        await self._git("update-ref", "-d", "refs/harness/incoming")
         git = replace(self._git, folder=checkout)
-        try:
-            # A filter of the owner's may run a script in the work tree, which an agent can have written.
-            settings = await git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
-            filters = {key.rpartition(".")[0] for key in settings.text.split("\0") if key} - {"filter.lfs"}
-            off = [f"{name}.{key}" for name in sorted(filters) for key in ("clean", "smudge", "process", "required")]
-            unset = [f"--config-env={key}=HARNESS_UNSET" for key in (*off, f"branch.{branch}.mergeOptions")]
-            git = replace(git, env={**git.env, "HARNESS_UNSET": ""})
-            result = await _merge(git, (*unset, *_NO_DOWNLOADS), old, commit)
-        finally:
-            await self._git("update-ref", "-d", "refs/harness/incoming")
+        # A filter of the owner's may run a script in the work tree, which an agent can have written.
+        settings = await git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
+        filters = {key.rpartition(".")[0] for key in settings.text.split("\0") if key} - {"filter.lfs"}
+        off = [f"{name}.{key}" for name in sorted(filters) for key in ("clean", "smudge", "process", "required")]
+        unset = [f"--config-env={key}=HARNESS_UNSET" for key in (*off, f"branch.{branch}.mergeOptions")]
+        git = replace(git, env={**git.env, "HARNESS_UNSET": ""})
+        result = await _merge(git, (*unset, *_NO_DOWNLOADS), old, commit)
         if result.code:
             files = [line.strip() for line in result.error.splitlines() if line.startswith("\t")]
             what = f"Uncommitted work is in the way: {', '.join(files)}. Commit it or stash it."
