@@ -46,6 +46,9 @@ class Loop(asyncio.BaseEventLoop):
     def _process_events(self, events):
         pass
 
+    def _write_to_self(self):
+        pass  # there is no other thread to wake it from
+
     def run_in_executor(self, executor, function, *arguments):
         future = self.create_future()
         try:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from dataclasses import fields
 from typing import NamedTuple
 
 from razzou_harness.core import events as e
@@ -48,7 +49,9 @@ class Referee:
         self.compare(live, event.type)
 
     def compare(self, live, after):
-        self._require(live == self.state, f"after {after}, the state isn't what the log adds up to")
+        if live != self.state:
+            parts = [each.name for each in fields(State) if getattr(live, each.name) != getattr(self.state, each.name)]
+            self._require(False, f"after {after}, the state isn't what the log adds up to, in {parts}")
         self.state.forget_design()  # and with it every index
         now = self._world.clock.now()
         self._require(decide(live, now) == decide(self.state, now), f"after {after}, an index misleads the decision")
