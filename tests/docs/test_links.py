@@ -59,7 +59,8 @@ def test_the_sources_and_tests_that_it_names_are_there():
     ours = [
         (page, name) for page, name in names() if re.fullmatch(rf"(src/razzou_harness|tests/({folders}))/[\w/.]*", name)
     ]
-    assert ours and [(page, name) for page, name in ours if not (ROOT / name).exists()] == []
+    assert ours
+    assert [(page, name) for page, name in ours if not (ROOT / name).exists()] == []
 
 
 def test_the_config_fields_that_it_names_are_there():
@@ -69,7 +70,8 @@ def test_the_config_fields_that_it_names_are_there():
     known |= {path.replace("[]", "") for path, _, _ in fields.walk(fields.SCHEMAS["Status"])}
     dotted = re.compile(rf"({'|'.join(config['properties'])})(\.\w+)+(?<!\.com)(?<!\.py)(?<!\.md)(?<!\.log)(?<!\.json)")
     named = [(page, name) for page, name in names() if dotted.fullmatch(name)]
-    assert named and [(page, name) for page, name in named if name not in known] == []
+    assert named
+    assert [(page, name) for page, name in named if name not in known] == []
 
 
 def test_no_page_uses_a_word_that_the_glossary_avoids():
