@@ -92,7 +92,10 @@ def done(
 def budget(
     context: typer.Context,
     module: Annotated[
-        str | None, typer.Option(help="Needed where there is more than one.", autocompletion=keys_of("module"))
+        str | None,
+        typer.Option(
+            help="Which module. To set hours, needed unless there is only one.", autocompletion=keys_of("module")
+        ),
     ] = None,
     owner_hours: OwnerHours = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove the limit.")] = False,

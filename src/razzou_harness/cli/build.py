@@ -25,8 +25,10 @@ _GOAL_CHARS = 20_000
 
 def build(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="GOAL", help="What to build, in your own words.")],
-    module: Annotated[str | None, typer.Option(metavar="ID", help="By default, one is made from the goal.")] = None,
+    words: Annotated[list[str], typer.Argument(metavar="goal", help="What to build, in your own words.")],
+    module: Annotated[
+        str | None, typer.Option(metavar="ID", help="The new module's id. By default, one is made from the goal.")
+    ] = None,
     owner_hours: OwnerHours = None,
     dir: Dir = None,
 ) -> None:
@@ -65,7 +67,9 @@ def attach(
     context: typer.Context,
     module: Annotated[
         str | None,
-        typer.Argument(help="Needed where more than one is under way.", autocompletion=completer(architects)),
+        typer.Argument(
+            help="Which module. Needed only where more than one is under way.", autocompletion=completer(architects)
+        ),
     ] = None,
     dir: Dir = None,
 ) -> None:

@@ -51,7 +51,9 @@ class Screen:
 
 def check(
     context: typer.Context,
-    feature: Annotated[str | None, typer.Argument(help="Run this feature's checks, not the accepted ones'.")] = None,
+    feature: Annotated[
+        str | None, typer.Argument(help="Run this feature's checks, in place of those of the accepted features.")
+    ] = None,
     shell: Annotated[bool, typer.Option("--shell", help="If anything fails, open a shell in that sandbox.")] = False,
     at: Annotated[str | None, typer.Option(metavar="REF", help="A branch or commit, instead of the work tree.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Delete the snapshots, and run without one.")] = False,

@@ -17,12 +17,15 @@ def diff(
     what: Annotated[
         str,
         typer.Argument(
-            help="A plan, a feature, or a design's branch such as arch/app.",
+            metavar="plan|feature|design",
+            help="Such as app/P1, app/P1/F01, or the branch arch/app.",
             autocompletion=keys_of("plan", "feature", "design"),
         ),
     ],
     stat: Annotated[bool, typer.Option("--stat", help="Only list the files.")] = False,
-    attempt: Annotated[int | None, typer.Option(min=1, help="For a feature: the saved work of this attempt.")] = None,
+    attempt: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="For a feature: the saved work of this attempt.")
+    ] = None,
     dir: Dir = None,
 ) -> None:
     """Show what a plan, a feature or an Architect's design changes."""

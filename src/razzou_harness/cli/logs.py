@@ -44,12 +44,13 @@ def logs(
     what: Annotated[
         str,
         typer.Argument(
+            metavar="feature|plan|module|manager",
             help="A feature, a plan for its reviews, a module for its Architect, or manager.",
             autocompletion=completer(_logged),
         ),
     ],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing while more is to come.")] = False,
-    attempt: Annotated[int | None, typer.Option(min=1, help="For a feature: only this attempt.")] = None,
+    attempt: Annotated[int | None, typer.Option(min=1, metavar="N", help="For a feature: only this attempt.")] = None,
     dir: Dir = None,
 ) -> None:
     """Show an agent's steps: in a feature's attempts, with each check's output, or in the turns of the team."""
@@ -59,13 +60,18 @@ def logs(
     plans = [] if what in team or named(status, ["feature", "module"], what) else named(status, ["plan"], what)
     if what in team or plans:
         if attempt:
-            raise InvalidInput(f"--attempt goes with a feature, and {what} is none.")
+            raise InvalidInput(f"--attempt goes with a feature, and {what} is not one. Leave it out.")
         _of_turns(project, find(project, ["plan"], what)[1] if plans else what, follow)
     elif what in section(status, "module") and not named(status, ["feature"], what):
-        raise InvalidInput(f"{what} was written by hand, and has no Architect. Name one of its features.")
+        raise InvalidInput(f"{what} was written by hand, and has no Architect. {_name_a_feature(status, what)}")
     else:
         _, key = find(project, ["feature"], what, also=team)
         _of_attempts(project, key, attempt, follow)
+
+
+def _name_a_feature(status: Json, larger: str) -> str:
+    first = next((key for key in status["features"] if key.startswith(f"{larger}/")), "<feature>")
+    return f"For a Developer's steps, name one of its features: harness logs {first}"
 
 
 def _of_attempts(project: Project, key: str, attempt: int | None, follow: bool) -> None:
@@ -84,7 +90,9 @@ def _of_attempts(project: Project, key: str, attempt: int | None, follow: bool) 
             break
         nap()
     if not offsets:
-        raise HarnessError(f"{key} has no attempt {attempt}." if attempt else f"{key} has no attempt yet.")
+        if attempt:
+            raise HarnessError(f"{key} has no attempt {attempt}. Leave --attempt out to see those that it has.")
+        raise HarnessError(f"{key} has no attempt yet. `harness status` shows how things stand.")
 
 
 def _attempts(project: Project, feature: str) -> list[int]:
@@ -121,7 +129,7 @@ def _of_turns(project: Project, name: str, follow: bool) -> None:
             break
         nap()
     if not offsets and "/" in name:
-        raise HarnessError(f"No reviewer has run on {name} yet. For a Developer's steps, name one of its features.")
+        raise HarnessError(f"No reviewer has run on {name} yet. {_name_a_feature(status, name)}")
     if not offsets:
         raise HarnessError(f"The {'Manager' if name == MANAGER else f'Architect of {name}'} has had no turn yet.")
 

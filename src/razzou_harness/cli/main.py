@@ -36,10 +36,17 @@ from razzou_harness.cli import (
     upgrade,
 )
 from razzou_harness.cli.common import Dir, note
+from razzou_harness.cli.help import Commands
 from razzou_harness.errors import HarnessError
 
 app = typer.Typer(
-    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Commands,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # its tables cut the names of flags short in a narrow terminal
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog='To begin, watch `harness demo`, or run `harness build "<goal>"` in your repository. '
+    "`harness help <command>` has a command's flags.",
 )
 
 
@@ -54,7 +61,7 @@ def root(
     dir: Dir = None,
     _: Annotated[bool, typer.Option("--version", callback=_version_flag, is_eager=True, hidden=True)] = False,
 ) -> None:
-    """Turns a written plan into commits that passed their checks in a fresh sandbox."""
+    """Has coding agents build what you ask for, and keeps only what passes its checks in a fresh sandbox."""
 
 
 def version(dir: Dir = None) -> None:
@@ -84,15 +91,15 @@ for panel, commands in {
     for command in commands:
         settings = keys.EXTRA_ARGUMENTS if command in (machine.setup, script.script) else None
         app.command(rich_help_panel=panel, context_settings=settings)(command)
-app.add_typer(team.module, name="module", rich_help_panel="Build")
-app.add_typer(keys.app, name="keys", rich_help_panel="Set up")
-app.add_typer(agents.app, name="agents", rich_help_panel="Set up")
-app.add_typer(functions.app, name="functions", rich_help_panel="Set up")
-app.add_typer(notify.app, name="notify", rich_help_panel="Set up")
-app.add_typer(github.app, name="github-app", rich_help_panel="GitHub")
-app.add_typer(github.token, name="github-token", rich_help_panel="GitHub")
-app.add_typer(service.app, name="service", rich_help_panel="Run")
-app.add_typer(sandboxes.app, name="sandboxes", rich_help_panel="Look")
+app.add_typer(team.module, name="module", cls=Commands, rich_help_panel="Build")
+app.add_typer(keys.app, name="keys", cls=Commands, rich_help_panel="Set up")
+app.add_typer(agents.app, name="agents", cls=Commands, rich_help_panel="Set up")
+app.add_typer(functions.app, name="functions", cls=Commands, rich_help_panel="Set up")
+app.add_typer(notify.app, name="notify", cls=Commands, rich_help_panel="Set up")
+app.add_typer(github.app, name="github-app", cls=Commands, rich_help_panel="GitHub")
+app.add_typer(github.token, name="github-token", cls=Commands, rich_help_panel="GitHub")
+app.add_typer(service.app, name="service", cls=Commands, rich_help_panel="Run")
+app.add_typer(sandboxes.app, name="sandboxes", cls=Commands, rich_help_panel="Look")
 
 
 def _flush() -> None:

@@ -11,7 +11,7 @@ from razzou_harness.cli.common import AsJson, Dir, ask, current_status, note, pr
 def mode(
     context: typer.Context,
     to: Annotated[
-        Literal["manual", "swarm"] | None, typer.Argument(metavar="[manual|swarm]", help="Leave it out to see it.")
+        Literal["manual", "swarm"] | None, typer.Argument(metavar="mode", help="Leave it out to print the mode.")
     ] = None,
     dir: Dir = None,
 ) -> None:

@@ -35,7 +35,7 @@ def pause(context: typer.Context, dir: Dir = None) -> None:
 
 
 def resume(context: typer.Context, dir: Dir = None) -> None:
-    """Lift the pause, and try again whatever had failed."""
+    """Lift pauses, and try again whatever had failed."""
     set_going(project_of(context, dir), requests.Resume())
 
 
@@ -47,9 +47,14 @@ def _retriable(status: Json) -> list[str]:
 def retry(
     context: typer.Context,
     what: Annotated[
-        str, typer.Argument(help="An escalated feature, or what you cancelled.", autocompletion=completer(_retriable))
+        str,
+        typer.Argument(
+            metavar="feature|plan|module",
+            help="An escalated feature, or what you cancelled.",
+            autocompletion=completer(_retriable),
+        ),
     ],
-    note: Annotated[str, typer.Option(help="Guidance for the Developer.")] = "",
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Guidance for the Developer.")] = "",
     dir: Dir = None,
 ) -> None:
     """Give an escalated feature one more attempt, or take up again what you cancelled."""
@@ -72,6 +77,7 @@ def merge(
     what: Annotated[
         str,
         typer.Argument(
+            metavar="plan|design",
             help="A plan such as app/P1, or a design's branch such as arch/app.",
             autocompletion=keys_of("plan", "design"),
         ),
@@ -89,7 +95,7 @@ def merge(
 def revise(
     context: typer.Context,
     plan: PlanKey,
-    note: Annotated[list[str], typer.Argument(metavar="NOTE", help="What should be different.")],
+    note: Annotated[list[str], typer.Argument(metavar="note", help="What should be different.")],
     dir: Dir = None,
 ) -> None:
     """Have a plan's work changed before you merge it. A Developer gets your note, and every check still has to pass."""
@@ -99,7 +105,12 @@ def revise(
 
 def cancel(
     context: typer.Context,
-    what: Annotated[str, typer.Argument(help="A module, plan or feature.", autocompletion=keys_of(*_WORK))],
+    what: Annotated[
+        str,
+        typer.Argument(
+            metavar="module|plan|feature", help="Such as app, app/P1 or app/P1/F01.", autocompletion=keys_of(*_WORK)
+        ),
+    ],
     dir: Dir = None,
 ) -> None:
     """Stop a module, plan or feature, and what depends on it. Its branch and its work are kept."""
@@ -108,5 +119,5 @@ def cancel(
 
 
 def recover(context: typer.Context, dir: Dir = None) -> None:
-    """Rebuild a lost .harness/ from the trunk, the branches and the pull requests, or take over the original's."""
+    """Rebuild a lost .harness/ from the trunk, branches and pull requests, or take over the TypeScript tool's."""
     say(ask(project_of(context, dir), requests.Recover(), "Reading the trunk and the branches."))

@@ -121,9 +121,11 @@ def refusals(context: typer.Context, target: Target, as_json: AsJson = False, di
 @app.command()
 def caps(
     context: typer.Context,
-    cpus: Annotated[str | None, typer.Option(metavar="N", help="From 0.5, or none.")] = None,
-    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="From 1G, or none.")] = None,
-    processes: Annotated[str | None, typer.Option(metavar="N", help="With threads. From 128, or none.")] = None,
+    cpus: Annotated[str | None, typer.Option(metavar="N", help="Cores: 0.5 or more, or none for no cap.")] = None,
+    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="1G or more, or none for no cap.")] = None,
+    processes: Annotated[
+        str | None, typer.Option(metavar="N", help="Threads count too: 128 or more, or none for no cap.")
+    ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove every cap that isn't given here.")] = False,
     as_json: AsJson = False,
     dir: Dir = None,

@@ -34,7 +34,7 @@ def init(
     manage: Manage = None,
     dir: Dir = None,
 ) -> None:
-    """Add the harness's files to a git repository."""
+    """Only add the harness's files to a git repository. `harness setup` does that, and the rest."""
     from razzou_harness.app.worktree import Link, initialize
 
     say(initialize(find_root(chosen_dir(context, dir)), Link(repo, owner, auth, manage)))

@@ -12,7 +12,9 @@ from razzou_harness.errors import InvalidInput
 from razzou_harness.text import printable
 
 module = typer.Typer(no_args_is_help=True, help="Start a module, with an Architect of its own.")
-Words = Annotated[list[str], typer.Argument(metavar="TEXT", help="Put -- before one that starts with a dash.")]
+Words = Annotated[
+    list[str], typer.Argument(metavar="text", help="Your words. Put -- before one that starts with a dash.")
+]
 
 
 def _questions(status: Json) -> list[str]:
@@ -22,9 +24,11 @@ def _questions(status: Json) -> list[str]:
 @module.command()
 def new(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="ID", help="Letters, digits and dashes, such as reports.")],
-    title: Annotated[list[str], typer.Argument(metavar="TITLE", help="What it is, on one line.")],
-    goal: Annotated[str, typer.Option(help="What the Architect starts from. By default, the title.")] = "",
+    name: Annotated[str, typer.Argument(metavar="id", help="Letters, digits and dashes, such as reports.")],
+    title: Annotated[list[str], typer.Argument(metavar="title", help="What it is, on one line.")],
+    goal: Annotated[
+        str, typer.Option(metavar="TEXT", help="What the Architect starts from. By default, the title.")
+    ] = "",
     owner_hours: OwnerHours = None,
     dir: Dir = None,
 ) -> None:
