@@ -118,6 +118,21 @@ def test_a_built_ins_missing_key_fails_only_if_it_is_wanted(owner, folder):
     assert [status for status, _ in findings(owner, "llm_call")] == ["note"] * 3
 
 
+def test_the_key_of_a_local_model_is_listed_only_once_it_is_stored(owner, folder):
+    owner.write({"harness/config.json": config(functions={"llm_call": {"roles": ["developer"]}})})
+    ring = KeyRing(owner.root)
+    before = {row["host"] for row in ring.function_rows(all_stored=False)}
+    ring.functions.set("local-model.invalid", "made-up")
+    assert {row["host"] for row in ring.function_rows(all_stored=False)} - before == {"local-model.invalid"}
+
+
+@pytest.mark.parametrize(("name", "host"), [("Claude", CLAUDE), ("anthropic", CLAUDE), ("codex", "api.openai.com")])
+def test_an_agent_or_its_maker_in_place_of_a_host_is_answered_with_the_host(owner, folder, name, host):
+    ring = KeyRing(owner.root)
+    with pytest.raises(InvalidInput, match=f"^A key goes by its host. Write {host} in place of {name}.$"):
+        ring.functions.wanted(name, ring.unwanted(name))
+
+
 def test_a_mistyped_host_is_held_against_the_functions_hosts_too(owner, folder):
     ring = KeyRing(owner.root)
     with pytest.raises(InvalidInput, match=r"Did you mean api\.exa\.ai\?"):

@@ -11,7 +11,7 @@ import pytest
 from razzou_harness.demo.model import ScriptedModel, Tokens, bash, report, say, steps, tool
 from razzou_harness.processes import start_stamp
 from tests.support.designs import feature, plan
-from tests.support.owner import eventually
+from tests.support.owner import Turnstile, eventually
 from tests.support.upstream import Response, Upstream
 
 pytestmark = pytest.mark.sandbox
@@ -145,6 +145,17 @@ def test_an_agent_has_only_what_is_granted_and_only_in_its_own_sandbox(owner):
     assert replies[13]["printed"].startswith("é\nThe Developer has no grant of agent_call")
     assert len(owner.events("function.called")) + len(owner.events("function.refused")) == len(calls) + 1
     assert not (owner.root / "notes").exists()
+
+
+def test_the_sandbox_of_a_called_agent_that_has_no_model_is_listed_as_a_call(owner, turnstile):
+    owner.design(agent=Turnstile.WAIT, network=Turnstile.NETWORK)
+    with open(os.devnull, "r+") as nowhere:
+        script = owner.spawn("script", "--code", "agent_call('Go.', 'command')", stdin=nowhere, output=nowhere)
+    turnstile.reached()
+    rows = json.loads(owner.run("sandboxes", "--json").stdout)
+    script.terminate()
+    script.wait()
+    assert [row["use"] for row in rows if row["role"] == "developer"] == ["call"]
 
 
 def test_the_owners_script_reads_the_project_writes_one_folder_and_runs_nothing_on_the_host(owner):

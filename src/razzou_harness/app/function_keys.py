@@ -55,9 +55,12 @@ class FunctionKeys:
         """The hosts of the functions that the config grants. Outside a project, those that have a key."""
         hosts = {key.host for key in asyncio.run(self._files.list())} if all_stored or not config else set()
         if config and config.functions:
+            from razzou_harness.functions.built_in.llm_call import BACKENDS
             from razzou_harness.machine.functions.finding import find_all
 
-            hosts |= {host for each in find_all(self._root, config.functions)[0] for host in each.policy.keys}
+            granted = {host for each in find_all(self._root, config.functions)[0] for host in each.policy.keys}
+            # The owner's own server seldom takes a key, so none is missing.
+            hosts |= {host for host in granted if host != BACKENDS["local"].host or self.has(host)}
         return [
             {"host": host, "provider": "functions", "variable": None, "stored": bool(secret(self._folders, host))}
             | {"functions": True}

@@ -36,6 +36,10 @@ class KeyRing:
         self._others, self._users = keys.other_providers(config, self._known), keys.key_users(config)
 
     def providers(self, host: str) -> list[Provider]:
+        for agent in self._users:
+            model_host = str(agent.model_host)
+            if host.lower() in (agent.name, agent.binary, *model_host.split(".")[-2:-1]):
+                raise InvalidInput(f"A key goes by its host. Write {model_host} in place of {host}.")
         return keys.providers_for(host, [*self._known, *self._others])
 
     def unwanted(self, host: str) -> InvalidInput | None:

@@ -25,6 +25,7 @@ from razzou_harness.text import one_line, suggestion
 Json = dict[str, Any]
 _AT_ONCE = 32
 _ROLES = {"arc": "architect", "mgr": "manager", "dev": "developer"}
+_CALLED = "-fn"  # in the name of one that a host function made
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ class Sandboxes:
         finished = any(attempt and attempt.sandbox == name for attempt in self._attempts.values())
         if finished or state in ("ended", "stopped") or not self._tended:
             return "left_over"
-        return "checks" if _role(name) == "checks" else "preparing"
+        return "checks" if _role(name) == "checks" else "call" if _CALLED in name else "preparing"
 
     async def _row(self, sandbox: _Sandbox, turns: asyncio.Semaphore) -> Json | None:
         name, driver = sandbox.name, sandbox.driver

@@ -34,6 +34,7 @@ class Use(NamedTuple):
     aws: bool = False  # a check run's; agents have it anyway
     model_host: str | None = None
     binary: str | None = None
+    called: bool = False  # by a host function. Its name says so, since the log knows only of those that cost money
 
 
 CHECKS = Use("checks")
@@ -167,7 +168,8 @@ class Sandboxes:
                 self._discard(name, created)
 
     def _create(self, use: Use, config: Config | None = None) -> New:
-        name, image = f"{_PREFIXES[use.role]}-{secrets.token_hex(6)}", image_of(config or self._state.design.config)
+        ending = f"-fn{secrets.token_hex(5)}" if use.called else f"-{secrets.token_hex(6)}"
+        name, image = _PREFIXES[use.role] + ending, image_of(config or self._state.design.config)
         spec = SandboxSpec(name, self.access(use, config), (use.binary,) if use.binary else (), self._state.caps, image)
         self._held.add(name)
         return New(name, self._state.digest, asyncio.create_task(self._start(spec)))

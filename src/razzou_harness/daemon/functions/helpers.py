@@ -25,7 +25,7 @@ async def consult(
     state, driver = parts.state, parts.driver
     player = _player(state.design.config, parts.sandboxes.agents[agent].name, model)
     found = agent_of(parts.sandboxes.agents, player)
-    use = use_by(found, _NETWORKS.get(caller.role, "developer"))
+    use = use_by(found, _NETWORKS.get(caller.role, "developer"))._replace(called=True)
     stored = {(key.provider, key.host) for key in await driver.keys.list()}
     if lacking := [each.host for each in parts.sandboxes.access(use).providers if (each.name, each.host) not in stored]:
         raise Refused(f"No key is stored for {lacking[0]}. The owner stores one with: harness keys set {lacking[0]}")
