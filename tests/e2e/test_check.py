@@ -37,7 +37,7 @@ def test_it_takes_the_work_tree_but_nothing_ignored_or_decrypted_and_runs_no_fil
     owner.write({".env": "", ".git/info/exclude": ".env\n"})
     assert "uncommitted: gone, harness/config.json, new, removed." in owner.run("check").stdout
     assert not (owner.root / "ran").exists()
-    assert "Failed: has-F01." in owner.run("check", "F01", exits=1).stdout
+    assert "Failed: has-F01.\nThat feature isn't accepted here." in owner.run("check", "F01", exits=1).stdout
     assert "Did you mean m/P1/F01?" in owner.run("check", "m/P1/F02", exits=2).stderr
     assert "Did you mean main?" in owner.run("check", "--at", "mainn", exits=2).stderr
 

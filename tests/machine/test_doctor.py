@@ -87,6 +87,14 @@ def test_the_design_must_be_committed_on_the_trunk(owner):
     assert step(owner, project.trunk)[0].startswith("fail only what is committed on main counts")
 
 
+def test_a_script_that_a_roles_command_names_must_be_committed(owner):
+    owner.design(developer={"agent": "command", "command": ["/bin/sh", "./agent.sh", "x" * 300]})
+    owner.write({"agent.sh": ""})
+    assert "warn sandboxes get only what is committed, and main has no agent.sh " in step(owner, project.trunk)[0]
+    owner.commit({"agent.sh": ""})
+    assert step(owner, project.trunk)[0].startswith("ok")
+
+
 def test_the_trunks_fix_commits_the_ignore_lines_too(owner):
     owner.write({CONFIG: config(), ".gitignore": ".harness/\n"})
     assert step(owner, project.trunk)[0].endswith("git add -- harness .gitignore && git commit -- harness .gitignore")

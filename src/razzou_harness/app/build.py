@@ -56,8 +56,7 @@ def prepare(root: Path, guide: Guide) -> None:
 
 
 def _repository(root: Path) -> Git:
-    if not (root / ".git").exists():
-        raise InvalidInput(f"{root} is not the top of a git repository. Go to one, or run `git init` and commit.")
+    init.require_repository(root)
     check_version(git := Git(root, owners=True))
     if not git.run("for-each-ref", "--count=1", "refs/heads/").text:
         first = 'git commit --allow-empty -m "First commit"'

@@ -63,7 +63,7 @@ async def _check(project: Project, options: Options, audience: Audience) -> bool
     async with turn(drivers.folder, lambda: audience.note("Waiting for this project's other `harness check` to end.")):
         forge = LocalForge(project.root, project.make_folder() / "check", tell=lambda x: audience.note(f"warning: {x}"))
         trunk, subject = await _subject(project, forge, options.at, audience)
-        checks = await _chosen(forge.mirror, subject, options.feature)
+        checks, unbuilt = await _chosen(forge.mirror, subject, options.feature)
         if tfplan.needing(checks) and (problems := unplannable(subject.design)):
             raise DesignError(problems)
         caps = Caps.model_validate((reader.status(project.database) or {}).get("caps", {}))
@@ -76,7 +76,7 @@ async def _check(project: Project, options: Options, audience: Audience) -> bool
         rig = _Rig(state, forge.mirror, driver, sandboxes, Snapshots(project.snapshots, driver, forge.mirror))
         try:
             await driver.ping()
-            return await _run(rig, subject, checks, audience, options.shell)
+            return await _run(rig, subject, checks, unbuilt, audience, options.shell)
         finally:
             await sandboxes.close()
 
@@ -89,8 +89,12 @@ async def _subject(project: Project, forge: LocalForge, at: str | None, audience
         return (await git("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}", ok=(0, 1, 128))).text
 
     if not (head := await resolve(at or "HEAD")):
-        near = suggestion(at or "", await forge.branches("**"))
-        raise InvalidInput(f"--at: {one_line(at, 200)} is no branch or commit.{near}" if at else "Make a first commit.")
+        if not at:
+            raise InvalidInput(
+                'This repository has no commit yet. Make one: git commit --allow-empty -m "First commit"'
+            )
+        near = suggestion(at, await forge.branches("**"))
+        raise InvalidInput(f"--at: {one_line(at, 200)} is no branch or commit.{near}")
     trunk = await resolve(f"refs/heads/{find_trunk(project.root)}") or head
     await forge.fetch(trunk)
     await forge.fetch(head, "checked")
@@ -104,12 +108,13 @@ async def _subject(project: Project, forge: LocalForge, at: str | None, audience
     return trunk, Subject(commit, base, design, audience)
 
 
-async def _chosen(mirror: Mirror, subject: Subject, name: str | None) -> list[Check]:
-    design = subject.design
-    if name is not None:
-        return checks_of(design, [_feature(design, name)])
-    accepted = await accepted_at(mirror, subject.commit)
-    return checks_of(design, [key for key in design.features if key in accepted])
+async def _chosen(mirror: Mirror, subject: Subject, name: str | None) -> tuple[list[Check], set[str]]:
+    """The checks, and the ids of those whose feature has yet to be built."""
+    design, accepted = subject.design, await accepted_at(mirror, subject.commit)
+    if name is None:
+        return checks_of(design, [key for key in design.features if key in accepted]), set()
+    key = _feature(design, name)
+    return checks_of(design, [key]), {check.id for check in design.features[key].checks if key not in accepted}
 
 
 def _feature(design: Design, name: str) -> str:
@@ -121,7 +126,9 @@ def _feature(design: Design, name: str) -> str:
     return matches[0]
 
 
-async def _run(rig: _Rig, subject: Subject, checks: list[Check], audience: Audience, shell: bool) -> bool:
+async def _run(
+    rig: _Rig, subject: Subject, checks: list[Check], unbuilt: set[str], audience: Audience, shell: bool
+) -> bool:
     use = use_for(checks)
     if providers := rig.sandboxes.access(use).providers:
         stored = {(key.provider, key.host) for key in await rig.driver.keys.list()}
@@ -134,7 +141,9 @@ async def _run(rig: _Rig, subject: Subject, checks: list[Check], audience: Audie
             audience.note(f"Refused: {one_line(refusal.target, 200)} ({refusal.count}x)\n    {what_allows(refusal)}")
         failed = [result for result in run.results if not result.passed]
         audience.note(_summary(run.results, failed, len(checks)))
-        if failed and run.snapshot:
+        if failed and all(result.id in unbuilt for result in failed):
+            audience.note("That feature isn't accepted here. Until it is built, one of its checks is meant to fail.")
+        elif failed and run.snapshot:
             audience.note("That ran on a snapshot. `harness check --fresh` runs without one.")
         if failed and shell:
             audience.note("This is a shell in that sandbox. Nothing that you change there is kept; `exit` ends it.")

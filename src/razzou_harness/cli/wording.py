@@ -254,6 +254,8 @@ def receipt_rows(receipt: Json) -> dict[str, list[str]]:
     exempt = "a fix round" if receipt.get("fix") else "a rebuild" if receipt["rebuild"] else ""
     before = f"{exempt}, exempt from failing first" if exempt else f"{listing(receipt['failedBefore'])} failed"
     cost = "unknown" if receipt["costUsd"] is None else f"${receipt['costUsd']:.2f}"
+    if receipt["inputTokens"] or receipt["outputTokens"]:
+        cost += f"; {receipt['inputTokens']} tokens in, {receipt['outputTokens']} out"
     checks = [
         f"{check['id']} passed in {check['durationMs']} ms" + ", but is flaky" * (check["id"] in receipt["flaky"])
         for check in receipt["checks"]
@@ -271,7 +273,7 @@ def receipt_rows(receipt: Json) -> dict[str, list[str]]:
         "Changes": [f"{one_line(path, 300)}, which is protected" for path in receipt.get("protected", ())],
         "Look at": [*paths, "(changed tests, files that a check calls, and files that no diff shows)"] if paths else [],
         "Agent": [receipt["agent"] + (f", {receipt['model']}" if receipt["model"] else "")],
-        "Cost": [f"{cost}; {receipt['inputTokens']} tokens in, {receipt['outputTokens']} out"],
+        "Cost": [cost],
         "Policy": [receipt["policyDigest"]],
         "Refused": refusals or ["nothing"],
     }

@@ -29,7 +29,7 @@ def known(kind: str, key: str, listed: Collection[str]) -> None:
 
 def _text(name: str, text: str) -> str:
     if not (text := printable(text).strip()):
-        raise InvalidInput(f"The {name} is empty.")
+        raise InvalidInput(f"The {name} is empty. Write it after the command, in quotes.")
     if len(text) > MOST_CHARS:
         raise InvalidInput(f"The {name} has over {MOST_CHARS:,} characters. Commit it as a file, and name that file.")
     return text
@@ -89,20 +89,22 @@ def accept(parts: Parts, request: requests.Accept) -> str:
     module = parts.state.team.modules[name]
     version = len(module.proposals) if request.version is None else request.version
     if not module.proposals:
-        raise HarnessError(f"The Architect of {name} has made no proposal yet.")
+        raise HarnessError(f"The Architect of {name} has made no proposal yet. `harness attach {name}` talks to it.")
     if not 1 <= version <= len(module.proposals):
         raise InvalidInput(f"{name} has no proposal v{version}. Its latest is v{len(module.proposals)}.")
     if module.accepted and module.accepted != version:
         raise HarnessError(f"You have accepted v{module.accepted}. `harness attach {name}` asks for a change.")
-    if not module.accepted:
-        parts.journal.record(t.ProposalAccepted(module=name, version=version))
+    if module.accepted:
+        return f"You have already accepted v{version} of {name}."
+    parts.journal.record(t.ProposalAccepted(module=name, version=version))
     return f"Accepted v{version}. The Architect of {name} writes its design."
 
 
 def reply(parts: Parts, request: requests.Answer) -> str:
     waiting = {q.id: q for q in parts.state.team.questions.values() if q.to == "owner"}
     if not (question := waiting.get(request.question)):
-        raise InvalidInput(f"No question {request.question} is open. Those that are: {listing(waiting) or 'none'}.")
+        others = f"Those that are: {listing(waiting)}." if waiting else 'To write unasked: harness message "<text>"'
+        raise InvalidInput(f"No question {request.question} is open. {others}")
     parts.journal.record(answer(parts.state, question.id, _text("answer", request.text)))
     return f"The {question.sender.title()} gets your answer."
 
@@ -140,7 +142,8 @@ def revise(parts: Parts, request: requests.Revise) -> str:
     known("plan", key, state.design.plans)
     plan = state.plans[key]
     if plan.settled or plan.merge_requested or (plan.landing and plan.landing.kind == "merge"):
-        raise HarnessError(f'{key} is merged, or about to be. `harness build "<goal>"` starts new work.')
+        merged = "merged" if plan.merged else "merged, or about to be"
+        raise HarnessError(f'{key} is {merged}. `harness build "<goal>"` starts new work.')
     if plan.head is None or key in state.dropped:
         raise HarnessError(f"{key} is {plan_state(state, key)}, with nothing to revise on {state.branch_of(key)}.")
     if fix := state.open_fix(key):

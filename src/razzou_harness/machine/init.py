@@ -76,7 +76,7 @@ def first_files(root: Path) -> dict[str, bytes]:
 
 def require_repository(root: Path) -> None:
     if not (root / ".git").exists():
-        raise InvalidInput(f"{root} is not the top of a git repository. Go there, or run `git init` first.")
+        raise InvalidInput(f"{root} is not the top of a git repository. Go to one, or run `git init` and commit.")
 
 
 def init(root: Path) -> list[str]:

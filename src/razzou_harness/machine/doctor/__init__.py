@@ -88,7 +88,7 @@ def examine(checkup: Checkup, report: Report) -> None:
                 run("ci files", github.ci_files)
             run("github", github.at_github, "settings")
     else:
-        report.add(Finding("project", "skip", f"{checkup.root} is none, so only the machine is checked"))
+        report.add(Finding("project", "skip", f"{checkup.root} is not set up as one, so only the machine is checked"))
 
     remote = not report.cause("settings") and checkup.kind == "openshell"
     if remote:

@@ -1,5 +1,6 @@
 """Findings about the project's files."""
 
+import os
 import shlex
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from razzou_harness.git.source import Source, is_partial, owners_git
 from razzou_harness.git.survey import list_commit, reading, survey
 from razzou_harness.machine.doctor.checkup import Checkup
 from razzou_harness.machine.findings import Finding
+from razzou_harness.machine.players import players
 from razzou_harness.machine.setup.files import content
 from razzou_harness.machine.support import ignored, unsupported
 from razzou_harness.machine.terraform import findings as terraform_findings
@@ -52,8 +54,8 @@ def trunk(checkup: Checkup) -> Iterator[Finding]:
     if commit and is_partial(source.common) and not _is_complete(source, commit):
         yield Finding("trunk", "fail", f"this partial clone lacks files of {branch}, or its history's folders", REFETCH)
         return
-    manifests = [stack.folder.place(stack.manifest) for stack in checkup.stacks]
-    committed = committed_files(git, branch, "harness", "init.sh", *manifests)
+    needed = [*(stack.folder.place(stack.manifest) for stack in checkup.stacks), *_scripts(checkup)]
+    committed = committed_files(git, branch, "harness", "init.sh", *needed)
     different = uncommitted(root, committed)
     elsewhere = current_branch(git) != branch
 
@@ -71,13 +73,19 @@ def trunk(checkup: Checkup) -> Iterator[Finding]:
     elif different:
         detail = f"only what is committed on {branch} counts, and these differ: {listing(different)}"
         yield Finding("trunk", "fail" if CONFIG in different and not elsewhere else "warn", detail, fix(different))
-    elif missing := [path for path in manifests if path not in committed]:
+    elif missing := [path for path in dict.fromkeys(needed) if path not in committed]:
         detail = f"sandboxes get only what is committed, and {branch} has no {listing(missing)}"
         yield Finding("trunk", "warn", detail, f"Commit your project's files on {branch}.")
     else:
         yield Finding("trunk", "ok", f"the design is committed on {branch}")
     for lack in survey(source, list_commit(source.common / "objects", commit)).lacks if commit else ():
         yield Finding("checkout", "fail" if lack.behind else "warn", lack.problem, lack.command)
+
+
+def _scripts(checkup: Checkup) -> list[str]:
+    """The work tree's files that a role's command names. Each attempt would fail for the lack of one."""
+    words = (os.path.normpath(word) for player in players(checkup.config) for word in player.command or ())
+    return [word for word in words if not word.startswith(("/", "../")) and os.path.isfile(checkup.root / word)]
 
 
 def _is_complete(source: Source, commit: str) -> bool:
