@@ -37,8 +37,10 @@ def perform(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _inside(root: str, path: str) -> str | None:
-    relative = os.path.relpath(os.path.realpath(os.path.join(root, path)), root)
-    return None if relative.split(os.sep)[0] == ".." else relative
+    real = os.path.realpath(os.path.join(root, path))
+    relative = os.path.relpath(real, root)
+    # At a loop of links `realpath` stops resolving, so `loop/../link` comes back with the link still in it.
+    return None if relative.split(os.sep)[0] == ".." or os.path.realpath(real) != real else relative
 
 
 def _may(relative: str | None, request: dict[str, Any]) -> bool:
