@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 from .npm_scripts import INSTALL_HOOKS, Call, find_calls
 
@@ -142,7 +143,9 @@ def _translate(glob: str) -> str:
 
 def _regex(globs: Iterable[str]) -> str:
     # The tripwire tries every path on the disk, so the any-folder rules share one search for the last folders.
-    patterns = list(dict.fromkeys(map(_translate, globs)))
+    # An accent is one character or two, depending on the system where the name was typed.
+    spellings = (each for glob in globs for each in (glob, normalize("NFC", glob), normalize("NFD", glob)))
+    patterns = list(dict.fromkeys(map(_translate, dict.fromkeys(spellings))))
     anywhere = [pattern.removeprefix(_ANY_FOLDER) for pattern in patterns if pattern.startswith(_ANY_FOLDER)]
     choices = [pattern for pattern in patterns if not pattern.startswith(_ANY_FOLDER)]
     if anywhere:

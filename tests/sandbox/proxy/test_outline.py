@@ -1,10 +1,11 @@
 import json
 import tracemalloc
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from razzou_harness.sandbox.local.proxy.outline import UNREADABLE, Outline
+from tests.support.properties import seeded
 
 TEXT = st.sampled_from(["a", "b", "other"]) | st.text('a"\\{}[],: \né\ud800', max_size=6)
 VALUES = st.recursive(
@@ -21,7 +22,7 @@ def outline(*pieces, opened=()):
     return reader
 
 
-@settings(deadline=None, database=None, max_examples=40)
+@seeded(40)
 @given(st.dictionaries(TEXT, VALUES, max_size=4), st.integers(1, 40), st.sampled_from([None, 1]))
 def test_it_finds_what_a_parser_finds_however_the_text_is_cut(value, size, indent):
     text = json.dumps(value, indent=indent).encode()
