@@ -1,10 +1,11 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from razzou_harness.machine.setup.editing import with_value
+from tests.support.properties import seeded
 
 
 @pytest.mark.parametrize(
@@ -20,8 +21,10 @@ from razzou_harness.machine.setup.editing import with_value
         ),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_only_the_value_changes(before, after, encoding):
+    if encoding == "utf-16-be":
+        before, after = f"\ufeff{before}", f"\ufeff{after}"
     assert with_value(before.encode(encoding), ("a", "b"), [1]) == after.encode(encoding)
 
 
@@ -37,7 +40,7 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=50, deadline=None, database=None)
+@seeded(50)
 @given(st.dictionaries(st.text("ab", max_size=1), values), values, st.sampled_from([None, 0, 4]))
 def test_any_plain_object_can_be_edited(document, value, indent):
     edited = with_value(json.dumps(document, indent=indent).encode(), ("a",), value)

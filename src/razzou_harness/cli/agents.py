@@ -1,5 +1,6 @@
 """`harness agents`."""
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -69,7 +70,8 @@ def run(
     agents = Agents(find_root(chosen_dir(context, dir)), note)
     player = agents.player(agent, model)
     if prompt is None and sys.stdin and not sys.stdin.isatty():
-        prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+        piped = sys.stdin.buffer.read()
+        prompt = piped.decode(json.detect_encoding(piped), errors="replace")
     if not prompt or not prompt.strip():
         raise InvalidInput(f'Give a prompt, or pipe one in: harness agents run {player.agent} "Say hello."')
     with _stopping():

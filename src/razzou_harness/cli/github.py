@@ -12,8 +12,8 @@ from razzou_harness.api import client
 from razzou_harness.api.project import Project, find_root
 from razzou_harness.api.requests import Refresh
 from razzou_harness.cli.common import Dir, chosen_dir, note, say
-from razzou_harness.cli.guide import Guide, piped_secret
-from razzou_harness.cli.keys import EXTRA_ARGUMENTS, refuse_arguments
+from razzou_harness.cli.guide import Guide
+from razzou_harness.cli.keys import EXTRA_ARGUMENTS, piped_secret, refuse_arguments
 from razzou_harness.errors import HarnessError, InvalidInput
 
 if TYPE_CHECKING:

@@ -70,10 +70,6 @@ class Guide:
         return True
 
 
-def piped_secret() -> str:
-    return sys.stdin.buffer.read(65536).decode("utf-8-sig", errors="replace") if sys.stdin else ""
-
-
 def _line(prompt: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
     if not (line := sys.stdin.buffer.readline()):

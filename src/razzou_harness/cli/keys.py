@@ -1,5 +1,6 @@
 """`harness keys`."""
 
+import json
 import re
 import sys
 from getpass import getpass
@@ -71,21 +72,22 @@ def ask_for_key(ring: "KeyRing", host: str, role_arn: str | None = None) -> None
         _store(ring, host, _prompt(f"Key for {ring.providers(host)[0].host}"), typed=True)
 
 
-def _piped() -> str:
-    return sys.stdin.buffer.read(65536).decode("utf-8-sig", errors="replace")
+def piped_secret() -> str:
+    data = sys.stdin.buffer.read(65536) if sys.stdin else b""
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def _set_for_functions(ring: "KeyRing", host: str, stdin: bool) -> None:
     if not (stdin or sys.stdin.isatty()):
         raise InvalidInput(_NO_TERMINAL)
-    ring.functions.set(host, _prompt(f"Key for {host}") if sys.stdin.isatty() else _piped())
+    ring.functions.set(host, _prompt(f"Key for {host}") if sys.stdin.isatty() else piped_secret())
     say(f"Stored the key for {host}. Only host functions get it.")
 
 
 def _read_key(ring: "KeyRing", host: str, role_arn: str | None) -> None:
     if ring.takes_role(host) and not role_arn:
         raise InvalidInput("With --stdin, name the view role with --role-arn.")
-    text = _piped()
+    text = piped_secret()
     if not role_arn:
         return _store(ring, host, text)
     words = re.findall(r"[^\s,]+", text.removeprefix("Access key ID,Secret access key"))  # as in the console's file

@@ -9,8 +9,8 @@ import typer
 
 from razzou_harness.api.project import find_root
 from razzou_harness.cli.common import AsJson, Dir, chosen_dir, note, say_json
-from razzou_harness.cli.guide import Guide, piped_secret
-from razzou_harness.cli.keys import refuse_arguments
+from razzou_harness.cli.guide import Guide
+from razzou_harness.cli.keys import piped_secret, refuse_arguments
 from razzou_harness.cli.setup import Auth, Manage, Owner, Repo, on_github
 from razzou_harness.errors import HarnessError, InvalidInput
 

@@ -65,7 +65,7 @@ def _source(code: str | None, file: Path | None) -> str:
     if len(data) > MOST_BYTES:
         raise InvalidInput(f"{name}: a script may have {MOST_BYTES // 1024} KiB. Read its data with read_file.")
     try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise InvalidInput(f"{name}: byte {error.start} isn't UTF-8. Save the script as UTF-8.") from None
     if not text.strip():

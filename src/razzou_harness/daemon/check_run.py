@@ -6,6 +6,7 @@ from typing import Protocol
 
 from razzou_harness.core.records import CheckResult, Refusal
 from razzou_harness.daemon import tfplan
+from razzou_harness.daemon.scripts import mend_scripts
 from razzou_harness.daemon.snapshots import Snapshot
 from razzou_harness.design.config import TerraformConfig
 from razzou_harness.design.model import Design
@@ -55,6 +56,7 @@ class CheckRun:
 
     async def init(self) -> "CheckRun":
         found = await self._driver.scan(self.sandbox, self._rules.pattern)
+        found |= await mend_scripts(self._driver, self._mirror, self.sandbox, self._subject.commit, found)
         # A snapshot's virtual environment is as new to the commit as one that init.sh makes now.
         self.protected = {path: digest for path, digest in found.items() if digest != "venv"}
         if INIT in found:

@@ -10,6 +10,7 @@ from razzou_harness.core.state import plan_of
 from razzou_harness.daemon.journal import Journal
 from razzou_harness.daemon.recovery import accepted_at, signs
 from razzou_harness.daemon.recovery.scene import Scene
+from razzou_harness.design.limits import verify_sizes
 from razzou_harness.design.loading import CONFIG_PATH, is_design_file, parse_design
 from razzou_harness.design.model import Design
 from razzou_harness.design.problems import DesignError, Problem
@@ -17,6 +18,7 @@ from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.forge.contract import Forge
 from razzou_harness.git.history import REFETCH, Incomplete
 from razzou_harness.git.mirror import Mirror
+from razzou_harness.protect.ci.repository import LINK
 from razzou_harness.text import suggestion
 
 
@@ -170,7 +172,10 @@ async def design_at(mirror: Mirror, commit: str, folder_name: str) -> tuple[str,
     entries = await mirror.files(commit, "harness", "init.sh")
     digest = hashlib.sha256(ascii(sorted(map(list, entries.items()))).encode()).hexdigest()
     paths = [path for path in entries if is_design_file(path)]
-    contents = await mirror.read([f"{commit}:{path}" for path in paths])
+    # By id where that can be done, since git searches the trees anew for each path.
+    names = [f"{commit}:{path}" if entries[path].mode == LINK else entries[path].id for path in paths]
+    verify_sizes(dict(zip(paths, await mirror.sizes(names), strict=True)))
+    contents = await mirror.read(names)
     files = {path: content or b"" for path, content in zip(paths, contents, strict=True)}
     blobs = {path: entry.id for path, entry in entries.items() if path != "init.sh"}
     return digest, *parse_design(files, blobs, folder_name)

@@ -1,4 +1,4 @@
-"""Which host patterns can match the same host. A pattern is a name, `*.name` or `**.name`."""
+"""Host names, and which patterns can match the same one. A pattern is a name, `*.name` or `**.name`."""
 
 from collections.abc import Collection
 from functools import lru_cache
@@ -7,6 +7,11 @@ AWS_HOST = "amazonaws.com"  # stands for all of AWS, as the host of the view rol
 
 # From an OpenShell sandbox, these lead to the owner's machine.
 MACHINE_HOSTS = ("host.openshell.internal", "host.docker.internal", "host.containers.internal")
+
+
+def unpasted(text: str) -> str:
+    """A host without what an address bar adds to it. Anything more, such as a port or a path, stays."""
+    return text.strip().lower().removeprefix("https://").removesuffix("/").removesuffix(".")
 
 
 @lru_cache(maxsize=2048)

@@ -7,6 +7,7 @@ from ..protect.decoding import DecodeError, decode_json
 from .agents import verify_agents
 from .config import Config, SwarmConfig, default_project_name
 from .definitions import HarnessFiles, definition_hash
+from .limits import MAX_FAULTS, case_twins
 from .model import Design
 from .plans import OwnerAction, Plan
 from .problems import DesignError, Problem, nearest, show, suggest
@@ -31,7 +32,7 @@ def is_design_file(path: str) -> bool:
 
 def parse_config(data: bytes, folder_name: str) -> tuple[Config, list[Problem]]:
     """The config and its warnings. Raises DesignError."""
-    report = Report()
+    report = Report({CONFIG_PATH: data}, most_errors=MAX_FAULTS)
     source = _decode(CONFIG_PATH, data, report)
     config = _config(source, folder_name, report)
     verify_check_ids([source], report)
@@ -47,7 +48,9 @@ def parse_design(
 
     `files` holds the content of the design files, and `blob_ids` the git blob id of every file under `harness/`.
     """
-    report = Report()
+    report = Report(files, most_errors=MAX_FAULTS)
+    for path, other in dict.fromkeys(case_twins({*filter(is_design_file, files)}, blob_ids)):
+        report.error(path, (), f"differs only in case from {other}, so some systems hold just one; rename or remove it")
     sources = [_decode(CONFIG_PATH, files.get(CONFIG_PATH), report)]
     config = _config(sources[0], folder_name, report)
     plans: dict[str, Plan] = {}
@@ -147,7 +150,7 @@ def _warn_of_missing_scripts(sources: list[Source], files: HarnessFiles, paths: 
         for at, check in checks_in(source):
             for name, found in files.named_by(run if isinstance(run := check.get("run"), str) else "").items():
                 if not found:
-                    match = nearest(name, paths, cutoff=0.9)
+                    match = nearest(name, paths, cutoff=0.9) if len(report.warnings) < MAX_FAULTS else None
                     fix = f"did you mean {show(match)}?" if match else "add it, since no attempt may"
                     report.warn(source.file, (*at, "run"), f"names {show(name)}, which does not exist; {fix}")
 

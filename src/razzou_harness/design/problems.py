@@ -16,9 +16,11 @@ class Problem:
     file: str
     field: str  # empty when the fault is the whole file's
     message: str
+    line: int | None = None
 
     def __str__(self) -> str:
         line = ": ".join(part for part in (self.file, self.field, self.message) if part)
+        line += f" (line {self.line})" if self.line else ""
         return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 

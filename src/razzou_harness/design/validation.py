@@ -6,7 +6,8 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
-from .problems import Faults, Location, Problem, field_path, nearest, show, suggest
+from .lines import line_numbers
+from .problems import DesignError, Faults, Location, Problem, field_path, nearest, show, suggest
 from .values import Model
 
 M = TypeVar("M", bound=Model)
@@ -23,17 +24,32 @@ _WANTED = {
 
 
 class Report:
-    """Collects the faults of every file, so that the owner gets them all at once."""
+    """Collects the faults of every file, so that the owner gets them all at once. Given the files, it adds lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, files: Mapping[str, bytes] | None = None, *, most_errors: int | None = None) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self._files, self._most_errors = files or {}, most_errors
+        self._lines: dict[str, dict[Location, int]] = {}
 
     def error(self, file: str, location: Location, message: str) -> None:
-        self.errors.append(Problem(file, field_path(location), message))
+        """Raises DesignError past the most errors, since the search for each one's fix takes time."""
+        if len(self.errors) == self._most_errors:
+            rest = Problem("harness/", "", f"has more than these {len(self.errors)} faults; mend them to see the rest")
+            raise DesignError([*self.errors, rest])
+        self.errors.append(Problem(file, field_path(location), message, self._line(file, location)))
 
     def warn(self, file: str, location: Location, message: str) -> None:
         self.warnings.append(Problem(file, field_path(location), message))
+
+    def _line(self, file: str, location: Location) -> int | None:
+        """For what is missing, the line of what should hold it. In a file of one line it would say nothing."""
+        if not location or not re.search(rb"[\r\n]", self._files.get(file, b"")):
+            return None
+        if file not in self._lines:
+            self._lines[file] = line_numbers(self._files[file])
+        places = (location[:end] for end in range(len(location), 0, -1))
+        return next(filter(None, map(self._lines[file].get, places)), None)
 
 
 def validate(model: type[M], document: object, file: str, report: Report, at: Location = ()) -> M | None:

@@ -9,7 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from razzou_harness.design.commands import checked_command, shown_command
+from razzou_harness.design.hosts import unpasted
 from razzou_harness.design.problems import show, suggest
+from razzou_harness.design.values import matching
 from razzou_harness.functions.signature import Refused
 from razzou_harness.text import listing, one_line
 
@@ -27,8 +29,9 @@ _SET_BY = (
 
 
 def _host(value: str) -> str:
+    value = value.strip().lower().removesuffix("/").removesuffix(".")
     if not re.fullmatch(rf"\*|(\*\*?\.)?{_NAME}|https?://{_NAME}(:\d{{1,5}})?", value):
-        raise ValueError('write a host in lower case, like "api.example.com", "*.example.com" or "http://wiki:8080"')
+        raise ValueError('write a host like "api.example.com", "*.example.com" or "http://wiki:8080"')
     return value
 
 
@@ -39,8 +42,8 @@ class Policy(BaseModel):
     hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = Field(
         default=(), description="Where `context.request` may go."
     )
-    keys: tuple[Annotated[str, Field(pattern=f"^{_NAME}$")], ...] = Field(
-        default=(), description="The hosts whose keys `context.key` gives."
+    keys: tuple[Annotated[str, AfterValidator(unpasted), matching(_NAME, 'a host, like "api.example.com"')], ...] = (
+        Field(default=(), description="The hosts whose keys `context.key` gives.")
     )
     read: tuple[str, ...] = Field(default=(), description="Globs that `context.read` and `glob` may reach.")
     write: tuple[str, ...] = Field(default=(), description="Globs that `context.write` may reach.")

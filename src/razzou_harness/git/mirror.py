@@ -214,6 +214,22 @@ class Mirror:
         rows = (row.split("\t", 1) for row in listing.text.split("\0") if row)
         return {path: Entry(*about.split()[::2]) for about, path in rows}
 
+    async def sizes(self, names: Sequence[str]) -> list[int]:
+        """Of what `read` would give, without reading it."""
+        request = b"".join(os.fsencode(name) + b"\0" for name in names)
+        data = (await self.git("cat-file", "--batch-check=%(objectsize)", "--follow-symlinks", "-z", stdin=request)).out
+        sizes, at = [], 0
+        for name in names:
+            if data.startswith(missing := os.fsencode(name) + b" missing\n", at):
+                sizes.append(0)
+                at += len(missing)
+                continue
+            end = data.index(b"\n", at) + 1
+            *broken_link, size = data[at:end].split()  # whose target follows
+            sizes.append(0 if broken_link else int(size))
+            at = end + (int(size) + 1 if broken_link else 0)
+        return sizes
+
     async def read(self, names: Sequence[str]) -> list[bytes | None]:
         """Files by blob id or as `commit:path`, through links inside the tree. None for what is no file."""
         if not names:

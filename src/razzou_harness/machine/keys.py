@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from razzou_harness.agents.contract import Agent
 from razzou_harness.agents.registry import AGENTS
 from razzou_harness.design.config import Config, SandboxConfig
+from razzou_harness.design.hosts import unpasted
 from razzou_harness.errors import InvalidInput
 from razzou_harness.machine.players import agents_of, players, variants
 from razzou_harness.network.logins import unlisted_logins
@@ -70,7 +71,7 @@ def other_providers(config: Config | None, known: list[Provider]) -> list[Provid
 
 
 def host_name(host: str) -> str:
-    name = host.lower().removeprefix("https://").strip("/")
+    name = unpasted(host).strip("/")
     return AWS_HOST if name == "aws" else re.sub(r"(:[0-9]+)?(/[^@]*)?$", "", name)  # as in a registry's URL
 
 

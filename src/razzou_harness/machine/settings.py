@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from razzou_harness.design.hosts import unpasted
 from razzou_harness.design.problems import DesignError, Problem, show
 from razzou_harness.design.values import Model, matching
 from razzou_harness.forge.github.site import Site, api_url_of, is_private_way, origin
@@ -62,7 +63,9 @@ def _url(value: str) -> str:
     return value
 
 
-HostName = Annotated[str, matching(r"[a-z0-9-]+(\.[a-z0-9-]+)+", 'a host name in lower case, like "api.anthropic.com"')]
+HostName = Annotated[
+    str, AfterValidator(unpasted), matching(r"[a-z0-9-]+(\.[a-z0-9-]+)+", 'a host name alone, like "api.anthropic.com"')
+]
 
 
 class Route(Model):
@@ -94,7 +97,8 @@ def _github_url(value: str) -> str:
         raise ValueError('is not a plain URL; write it like "https://github.example.com", with no login or query')
     if not is_private_way(value):
         raise ValueError("would send your GitHub login unencrypted; begin it with https://")
-    return value.rstrip("/")
+    parts = urlsplit(value)
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
 
 
 def _github_site(value: str) -> str:
@@ -131,7 +135,7 @@ def load_settings(folders: Folders) -> Settings:
 def _without_urls(problem: Problem) -> Problem:
     """One that was meant for `notify` may stand in any other place. Our own examples have no path."""
     hide = partial(re.sub, r'(?!https?://[\w.:-]*(?:"|$))\b(\w+://)[^"]+', r"\1...")
-    return Problem(problem.file, hide(problem.field), hide(problem.message))
+    return replace(problem, field=hide(problem.field), message=hide(problem.message))
 
 
 def proxy_for(proxy: CompanyProxy | None, folders: Folders, host: str) -> str | None:

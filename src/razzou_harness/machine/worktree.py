@@ -2,27 +2,28 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from razzou_harness.api.project import CONFIG
 from razzou_harness.design.config import Config
+from razzou_harness.design.limits import verify_sizes
 from razzou_harness.design.loading import is_design_file, parse_config, parse_design
 from razzou_harness.design.model import Design
 from razzou_harness.design.problems import Problem
 from razzou_harness.design.prompts import PROMPT_PATHS
 from razzou_harness.errors import InvalidInput
-from razzou_harness.protect.decoding import DecodeError, decode_json
+from razzou_harness.protect.decoding import DecodeError, decode_json, read_bounded
 
 
 def read_as_git(file: Path) -> bytes:
     """Of a link, the daemon gets only where it points."""
-    return os.readlink(bytes(file)) if file.is_symlink() else file.read_bytes()
+    return os.readlink(bytes(file)) if file.is_symlink() else read_bounded(file)
 
 
 def _read(root: Path, path: str) -> bytes:
     try:
-        return read_as_git(root / path) if path in PROMPT_PATHS else (root / path).read_bytes()
+        return read_as_git(root / path) if path in PROMPT_PATHS else read_bounded(root / path)
     except OSError as error:
         raise InvalidInput(f"{path}: can't be read: {error.strerror}") from None
 
@@ -36,9 +37,16 @@ def _paths(root: Path) -> list[str]:
     return [os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names]
 
 
+def sized_design_files(root: Path, paths: Iterable[str]) -> list[str]:
+    """Those of the paths that are design files. Raises DesignError past a limit, with none of them read."""
+    files = {path: root / path for path in paths if is_design_file(path)}
+    verify_sizes({path: file.stat().st_size if os.path.isfile(file) else 0 for path, file in files.items()})
+    return list(files)
+
+
 def read_design(root: Path) -> tuple[Design, list[Problem]]:
     paths = _paths(root)
-    files = {path: _read(root, path) for path in paths if is_design_file(path)}
+    files = {path: _read(root, path) for path in sized_design_files(root, paths)}
     return parse_design(files, dict.fromkeys(paths, ""), root.name)  # blob ids matter only to the daemon
 
 
@@ -58,7 +66,7 @@ def uncommitted(root: Path, blob_ids: Mapping[str, str]) -> list[str]:
 def named_trunk(root: Path) -> str | None:
     """The one setting that is read from the work tree: it says where to find the others."""
     try:
-        trunk = decode_json((root / CONFIG).read_bytes())["project"]["trunk"]
+        trunk = decode_json(read_bounded(root / CONFIG))["project"]["trunk"]
     except (OSError, DecodeError, LookupError, TypeError):
         return None
     return trunk if isinstance(trunk, str) and trunk.isprintable() else None

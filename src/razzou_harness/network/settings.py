@@ -8,6 +8,7 @@ import os
 import re
 import socket
 from contextlib import suppress
+from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar, cast
@@ -15,13 +16,13 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from razzou_harness.design.hosts import MACHINE_HOSTS
+from razzou_harness.design.hosts import MACHINE_HOSTS, unpasted
 from razzou_harness.design.problems import DesignError, Faults, Location, Problem, show
 from razzou_harness.design.validation import Report, validate
 from razzou_harness.design.values import Model
 from razzou_harness.errors import InvalidInput
 from razzou_harness.network.addresses import is_address, owner_may_name
-from razzou_harness.protect.decoding import DecodeError, decode_json
+from razzou_harness.protect.decoding import DecodeError, decode_json, read_bounded
 
 M = TypeVar("M", bound=Model)
 
@@ -64,8 +65,8 @@ def _host(value: str) -> str:
         raise ValueError('means another machine in a sandbox; use a name of its own, with "address": "127.0.0.1"')
     if not _NAME.fullmatch(host):
         raise ValueError('is not a host name; use one like "packages.example.com", with no wildcard')
-    if host != value:
-        raise ValueError(f"takes the name alone, in lower case; use {show(host)}, and the other fields for the rest")
+    if host != unpasted(value):
+        raise ValueError(f"takes the name alone; use {show(host)}, and the other fields for the rest")
     return host
 
 
@@ -113,7 +114,7 @@ def _proxy_url(value: str) -> str:
 def _exempt(value: str) -> str:
     with suppress(ValueError):
         return str(ip_network(value, strict=False))
-    if not _NAME.fullmatch(name := value.lower().removeprefix("*").removeprefix(".")):
+    if not _NAME.fullmatch(name := unpasted(value).removeprefix("*").removeprefix(".")):
         raise ValueError('must be one name or network, like "corp.example.com" or "10.0.0.0/8", with no port')
     return name
 
@@ -201,15 +202,16 @@ class NetworkSettings(Model):
 
 
 def read_settings(model: type[M], folder: Path) -> M:
-    file, report = folder / "settings.json", Report()
+    file = folder / "settings.json"
     try:
-        document = decode_json(file.read_bytes())
+        document = decode_json(data := read_bounded(file))
     except FileNotFoundError:
         return cast(M, model.model_construct())
     except OSError as error:
         raise InvalidInput(f"{file} can't be read: {error.strerror}. Make it a file that you may read.") from None
     except DecodeError as error:
         raise InvalidInput(f"{file}: {error}") from None
+    report = Report({str(file): data})
     settings = validate(model, document, str(file), report)
     if settings is None or report.errors:
         raise DesignError([*map(_without_logins, report.errors)])
@@ -221,4 +223,4 @@ def _without_logins(problem: Problem) -> Problem:
     message = re.sub(r'"[^"\s]*:[^"\s]*(@|\.\.\.)[^"\s]*"', '"..."', problem.message)
     if "not a known key" in message and re.search(r"(?i)\.\w*(key|password|token|secret)$", problem.field):
         message = "is not a known key; remove it, and store the secret with `harness keys set`"
-    return Problem(problem.file, problem.field, message)
+    return replace(problem, message=message)

@@ -3,13 +3,15 @@
 import json
 import math
 import re
+from pathlib import Path
 from typing import Any
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
+TOO_LARGE = f"is larger than {MAX_BYTES >> 20} MB; make it smaller"
 
 # An unclosed string or comment matches to its end, so that no part of the text is scanned twice.
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""
       (?P<string>  "(?:[^"\\\n]++|\\.)*+"? )
     | (?P<mark>    [{}\[\],:] )
@@ -36,10 +38,16 @@ class DecodeError(ValueError):
     """A file cannot be read. The message says where and why."""
 
 
+def read_bounded(file: Path) -> bytes:
+    """All of a file that can be decoded, and of a larger one just enough to be refused."""
+    with file.open("rb") as content:
+        return content.read(MAX_BYTES + 1)
+
+
 def decode_text(data: bytes) -> str:
     """UTF-8, -16 or -32, with or without a byte-order mark. Every line of the result ends in a line feed."""
     if len(data) > MAX_BYTES:
-        raise DecodeError(f"is larger than {MAX_BYTES >> 20} MB; make it smaller")
+        raise DecodeError(TOO_LARGE)
     encoding = json.detect_encoding(data)
     try:
         return _unix_lines(data.decode(encoding))
@@ -73,7 +81,7 @@ def _strip(text: str) -> tuple[str, DecodeError | None]:
     keys: list[dict[str, int]] = []  # for each open bracket, the offset of every key in it
     fault = None
     last, last_start, before_last = "", 0, ""
-    for match in _TOKEN.finditer(text):
+    for match in TOKEN.finditer(text):
         kind, token, start = match.lastgroup, match[0], match.start()
         if kind in ("comment", "space"):
             if token.startswith("/*") and not token.endswith("*/", 2):

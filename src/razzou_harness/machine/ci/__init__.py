@@ -8,13 +8,14 @@ from pathlib import Path
 from razzou_harness import protect
 from razzou_harness.api.project import CONFIG
 from razzou_harness.design.config import Config
-from razzou_harness.design.loading import is_design_file, parse_design
+from razzou_harness.design.loading import parse_design
 from razzou_harness.errors import InvalidInput
 from razzou_harness.files import write_atomically
 from razzou_harness.git.source import owners_git
 from razzou_harness.machine.ci import workflow
 from razzou_harness.machine.ci.committed import as_committed
 from razzou_harness.machine.trunk import find_trunk
+from razzou_harness.machine.worktree import sized_design_files
 from razzou_harness.protect.lock import LOCK, locked_paths, render_lock
 from razzou_harness.protect.rules import Rules
 
@@ -111,7 +112,7 @@ def _write_lock(root: Path, rules: Rules) -> bool:
 
 
 def _rules(root: Path) -> Rules:
-    design = as_committed(root, lambda paths: filter(is_design_file, paths))
+    design = as_committed(root, lambda paths: sized_design_files(root, paths))
     if CONFIG not in design and (root / CONFIG).exists():
         raise InvalidInput(f"git ignores {CONFIG}, so CI would not see it. `git check-ignore -v {CONFIG}` says why.")
     return parse_design(design, {}, root.name)[0].rules

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF16_BE
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,8 @@ def with_value(data: bytes, keys: Sequence[str], value: object) -> bytes | None:
         if keys[-1] in inner and inner[keys[-1]] == value:
             return data
         inner[keys[-1]] = value
-        encoding = json.detect_encoding(data)
+        # Python's "utf-16" would write the other byte order back.
+        encoding = "utf-16-be" if data.startswith(BOM_UTF16_BE) else json.detect_encoding(data)
         text = data.decode(encoding)
         edited = _edit(text, [match for match in _TOKEN.finditer(text) if match[1]], 0, keys, value).encode(encoding)
         return edited if text.encode(encoding) == data and decode_json(edited) == wanted else None

@@ -2,7 +2,10 @@
 
 import os
 from contextlib import closing
+from pathlib import Path
 
+from ..scan import scan
+from ..scripts import for_bash, scripts_in
 from .design import Design, Unreadable, accepted
 from .event import Pull
 from .log import quote, say
@@ -36,6 +39,7 @@ def run_checks(tree: Tree, pull: Pull | None, base: str) -> bool:
             more = {PLAN_JSON: plan} if plan and "tfplan" in check.needs else {}
             todo.append((check.id, ["bash", "-c", check.run], check.timeout_sec, env | more))
 
+    _mend_scripts(design)
     results: list[Result] = []
     wire, left = Tripwire(design.rules, tree), len(todo)
     with closing(Steps()) as steps:
@@ -48,6 +52,12 @@ def run_checks(tree: Tree, pull: Pull | None, base: str) -> bool:
             if changed or (result.fault and result.id == "init.sh"):
                 break
     return _summarise(results, left)
+
+
+def _mend_scripts(design: Design) -> None:
+    for file in map(Path, scripts_in(scan(".", design.rules.pattern))):
+        if (new := for_bash(old := file.read_bytes())) != old:
+            file.write_bytes(new)
 
 
 def _judging(pull: Pull | None) -> Design | None:

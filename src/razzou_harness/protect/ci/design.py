@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from ..decoding import DecodeError, decode_json
+from ..decoding import MAX_BYTES, TOO_LARGE, DecodeError, decode_json
 from ..rules import Rules, build_rules
 from .log import Failure
 from .repository import Tree
@@ -78,7 +78,10 @@ class Design:
 
     @staticmethod
     def of(tree: Tree) -> "Design":
-        return Design(tree.read(path for path in tree.entries if path == CONFIG or PLAN_FILE.fullmatch(path)))
+        paths = [path for path in tree.entries if path == CONFIG or PLAN_FILE.fullmatch(path)]
+        if large := [path for path, size in tree.sizes(paths).items() if size > MAX_BYTES]:
+            raise Unreadable(f"{large[0]}: {TOO_LARGE}")
+        return Design(tree.read(paths))
 
     def checks_of(self, accepted: Collection[str]) -> list[Check]:
         """The project's, and those of the accepted features that no other one supersedes."""

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,6 +51,11 @@ class Tree:
 
     def mode(self, path: str) -> str | None:
         return self.entries[path].mode if path in self.entries else None
+
+    def sizes(self, paths: Sequence[str]) -> dict[str, int]:
+        ids = "".join(f"{self.entries[path].id}\n" for path in paths).encode()
+        rows = git("cat-file", "--batch-check=%(objectsize)", stdin=ids).splitlines()
+        return {path: int(row) for path, row in zip(paths, rows, strict=True) if row.isdigit()}
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Those of them that are files or links."""
