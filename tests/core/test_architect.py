@@ -99,6 +99,7 @@ def test_a_call_out_of_turn_is_refused(story, name, arguments, why):
 def test_no_proposal_follows_an_accepted_one(story):
     story.turn("design", "submit_proposal", version=1)
     story.owner(requests.Accept("m"))
+    assert story.owner(requests.Accept("m")) == "You have already accepted v1 of m."
     with pytest.raises(Refused, match="has accepted v1"):
         story.turn("design", "submit_proposal", version=2)
 
