@@ -7,9 +7,9 @@ import pytest
 
 from razzou_harness.git import packing
 from razzou_harness.git.mirror import Mirror
+from razzou_harness.git.packs import MOST_KEPT, Packs
+from razzou_harness.git.run import Output
 from tests.support.repositories import commit, git
-
-pytestmark = pytest.mark.command
 
 
 def objects(folder):
@@ -20,6 +20,7 @@ def loose(folder):
     return {file.parent.name + file.name for file in folder.glob("objects/??/*")}
 
 
+@pytest.mark.command
 def test_all_but_attempts_own_work_is_packed_where_sandboxes_can_read_it_and_nothing_is_lost(tmp_path, monkeypatch):
     base = commit(source := tmp_path / "source", {"shared": "1\n"})
     mirror = Mirror(tmp_path / "mirror", "sha1")
@@ -50,3 +51,19 @@ def test_all_but_attempts_own_work_is_packed_where_sandboxes_can_read_it_and_not
     assert (objects(rest), objects(trunk)) == before
     assert (loose(trunk), loose(rest)) == (set(), {*git(rest, "rev-parse", work, f"{work}:", f"{work}:work").split()})
     assert {file.stat().st_mode & 0o004 for file in trunk.glob("objects/pack/*")} == {0o004}
+
+
+def test_only_so_many_small_packs_are_kept_for_sandboxes():
+    made = []
+
+    async def pack_objects(*_, stdin, limit):
+        made.append(stdin)
+        return Output(0, b"small", "")
+
+    async def ask(*commits):
+        packs = Packs(pack_objects, None)
+        for each in commits:
+            await packs.thin(str(each), "trunk")
+
+    asyncio.run(ask(*range(MOST_KEPT + 1), 1, 0))
+    assert made[MOST_KEPT + 1 :] == [b"0\n^trunk\n"]

@@ -10,6 +10,7 @@ from razzou_harness.git.run import Git
 
 _KEPT_HISTORY_BYTES = 256 * 1024 * 1024
 _KEPT_BYTES = 8 * 1024 * 1024
+MOST_KEPT = 256  # however small, each holds a page of memory
 _PACK = ("pack-objects", "--revs", "--stdout", "-q", "--missing=allow-any")  # a partial clone lacks old files
 
 
@@ -18,7 +19,7 @@ class Packs:
 
     def __init__(self, git: Git, contains: Callable[[str, str], Awaitable[bool]]) -> None:
         self._git, self._contains = git, contains
-        self._recent = Memo[bytes](_KEPT_BYTES, len)
+        self._recent = Memo[bytes](_KEPT_BYTES, lambda pack: max(len(pack), _KEPT_BYTES // MOST_KEPT))
         self._history, self._packing_history = ("", b""), asyncio.Lock()
 
     async def thin(self, commit: str, trunk: str) -> bytes:
