@@ -19,6 +19,7 @@ from razzou_harness.machine.functions import connection, http
 from razzou_harness.machine.settings import Folders, Settings
 from razzou_harness.sandbox.driver import StoredKey
 from razzou_harness.sandbox.local.keys import PROXY_PROVIDER, KeyFiles
+from razzou_harness.sandbox.local.proxy import upstream
 from tests.support.company_proxy import CompanyProxy
 from tests.support.upstream import Raw, Response, Upstream
 
@@ -35,19 +36,19 @@ def server():
 def world(monkeypatch, server):
     """`names` is all that resolves. What is dialled is noted, and goes to `server` unless its port is in `ours`."""
     world = SimpleNamespace(names={"site.test": [PUBLIC]}, dialled=[], ours={server.port})
-    look_up, dial = socket.getaddrinfo, connection._dial
+    look_up, dial = socket.getaddrinfo, upstream._open_socket
 
     def resolve(host, port, *_, **__):
         if host in world.names:
             return [(0, 0, 0, "", (address, 0)) for address in world.names[host]]
         return look_up(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
 
-    async def lead(address, port):
-        world.dialled.append((address, port))
-        return await dial("127.0.0.1", port if port in world.ours else server.port)
+    async def lead(addresses, port):
+        world.dialled += [(address, port) for address in addresses]
+        return await dial(["127.0.0.1"], port if port in world.ours else server.port)
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
-    monkeypatch.setattr(connection, "_dial", lead)
+    monkeypatch.setattr(upstream, "_open_socket", lead)
     monkeypatch.setattr(connection, "own_networks", lambda: [ip_network("93.184.217.0/24")])
     return world
 

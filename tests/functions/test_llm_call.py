@@ -3,13 +3,13 @@ import socket
 
 import pytest
 
-from razzou_harness.functions import Refused
+from razzou_harness.functions import Context, Refused
 from razzou_harness.functions.built_in.llm_call import BACKENDS, llm_call
+from razzou_harness.functions.policy import Limits
 from razzou_harness.functions.testing import KEY, Fake, reply
 from razzou_harness.machine.functions import http
 from razzou_harness.machine.settings import Folders, Settings
-from razzou_harness.sandbox.local.proxy.inference import _as_anthropic
-from razzou_harness.spend.rates import rate_of
+from razzou_harness.spend.rates import as_anthropic, rate_of
 from razzou_harness.spend.table import table_with
 
 USAGE = {"input_tokens": 9, "output_tokens": 2}
@@ -82,14 +82,14 @@ def test_anthropic_is_asked_between_a_reservation_and_a_charge():
         ("local", "https://local-model.invalid/v1", "max_tokens"),
     ],
 )
-def test_the_others_get_the_system_prompt_and_are_charged_as_the_proxy_would(backend, base, limit):
+def test_the_others_get_the_system_prompt_and_are_charged_by_their_own_counts(backend, base, limit):
     vendor = Vendor(chat())
     assert vendor(backend=backend, model="m", system="Be brief", max_tokens=50, temperature=1.5) == "Hi"
     [request] = vendor.requests
     assert (request.url, request.headers["authorization"]) == (f"{base}/chat/completions", f"Bearer {KEY}")
     messages = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Say hi"}]
     assert vendor.bodies == [{"model": "m", "messages": messages, limit: 50, "temperature": 1.5}]
-    assert vendor.charges == [{"usage": _as_anthropic(CHAT_USAGE), "model": "m-1"}]
+    assert vendor.charges == [{"usage": CHAT_USAGE, "model": "m-1"}]
 
 
 def test_a_local_server_needs_no_key_and_its_only_model_no_name():
@@ -180,7 +180,7 @@ def test_a_failure_names_its_cause_and_only_a_refusal_is_free(backend, said, cau
 def test_an_answer_that_is_not_whole_is_an_error_and_is_paid_for(backend, said, cause):
     vendor = Vendor(said)
     assert cause in vendor(backend=backend)["error"]
-    assert [charge["usage"]["output_tokens"] for charge in vendor.charges] == [2]
+    assert [as_anthropic(charge["usage"])["output_tokens"] for charge in vendor.charges] == [2]
 
 
 @pytest.mark.parametrize(
@@ -193,11 +193,11 @@ def test_a_reply_without_counts_leaves_the_reservation_to_be_charged(usage):
 
 
 class Routed(Vendor):
-    """With the real sender, whose words tell whether anything was sent."""
+    """With the real sender, which tells whether anything was sent."""
 
-    def __init__(self, folder, *routes):
+    def __init__(self, folder, *routes, **settings):
         super().__init__()
-        self.machine = Settings.model_validate({"routes": [*routes]}), Folders(folder, folder, folder)
+        self.machine = Settings.model_validate({"routes": [*routes], **settings}), Folders(folder, folder, folder)
 
     def send(self, request):
         return http.send(request, *self.machine)
@@ -207,9 +207,19 @@ def test_a_request_that_reached_no_server_is_free(tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         route = {"host": "local-model.invalid", "url": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
-        for vendor, cause in ((Routed(tmp_path), "has no route"), (Routed(tmp_path, route), "could not be reached")):
+        for vendor, cause in (
+            (Routed(tmp_path), "has no route"),
+            (Routed(tmp_path, route), "could not be reached"),
+            (Routed(tmp_path, route, proxy={"url": route["url"], "user": "me"}), "No password is stored"),
+        ):
             assert cause in vendor(backend="local", model="m")["error"]
             assert vendor.charges == FREE
+
+
+def test_a_request_that_the_grant_refuses_is_free():
+    vendor, grant = Vendor(), llm_call.policy.model_copy(update={"hosts": ("api.openai.com",)})
+    answer = llm_call.call(Context(Limits(llm_call.policy, grant), vendor, "developer", ""), {"prompt": "Say hi"})
+    assert "isn't allowed" in answer["error"] and vendor.charges == FREE
 
 
 def test_a_request_that_timed_out_is_not_free():

@@ -47,6 +47,10 @@ class Reply:
             raise Refused(f"{self.host} sent a reply that is no JSON: {one_line(self.text, 200)}") from None
 
 
+class Unsent(Refused):
+    """No byte of the request was sent. After any other failure, its host may have acted on it."""
+
+
 class Means(Protocol):
     """What does the real thing. Each raises `Refused` with the cause."""
 
@@ -94,7 +98,10 @@ class Context:
     ) -> Reply:
         """Follows no redirect. With `check`, anything but a whole 2xx reply is refused, with its cause."""
         url += f"{'&' if '?' in url else '?'}{urlencode(params)}" if params else ""
-        public_only = self._limits.check_url(url)
+        try:
+            public_only = self._limits.check_url(url)
+        except Refused as refusal:
+            raise Unsent(str(refusal)) from None
         given = {name.lower(): value for name, value in (headers or {}).items()}
         if json is not None:
             content, given = jsonlib.dumps(json).encode(), {"content-type": "application/json"} | given
@@ -106,7 +113,10 @@ class Context:
                 body = body.replace(form.encode(), b"[key]")
                 heads = {name: value.replace(form, "[key]") for name, value in heads.items()}
         reply = Reply(sent.status, heads, body, origin_of(url)[1], sent.cut)
-        if check and (reply.cut or not 200 <= reply.status < 300):
+        return self._checked(reply) if check else reply
+
+    def _checked(self, reply: Reply) -> Reply:
+        if reply.cut or not 200 <= reply.status < 300:
             raise Refused(self._cause(reply))
         return reply
 

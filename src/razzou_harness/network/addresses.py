@@ -1,4 +1,4 @@
-"""The addresses that nothing opens to a sandbox. Pure."""
+"""Addresses: how one is spelled, and those that nothing opens to a sandbox. Pure."""
 
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
@@ -30,3 +30,8 @@ def is_address(host: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def bracketed(host: str) -> str:
+    """As a URL spells it."""
+    return f"[{host}]" if ":" in host else host

@@ -54,6 +54,20 @@ def count(value: object, path: str | None) -> int:
     return int(min(found, _MOST_TOKENS)) if type(found) in (int, float) and found > 0 else 0
 
 
+def as_anthropic(usage: Json) -> Json:
+    """From either vendor's spelling. OpenAI's input includes the cache."""
+    name, output = ("prompt", "completion") if "prompt_tokens" in usage else ("input", "output")
+    if name == "input" and "input_tokens_details" not in usage:
+        return dict(usage)
+    read, written = (count(usage, f"{name}_tokens_details.{kind}_tokens") for kind in ("cached", "cache_write"))
+    return {
+        "input_tokens": count(usage, f"{name}_tokens") - read - written,
+        "output_tokens": count(usage, f"{output}_tokens"),
+        "cache_read_input_tokens": read,
+        "cache_creation_input_tokens": written,
+    }
+
+
 def charge(table: Json, usage: Json, models: list[object], service: object = None) -> Json:
     """`usage` is as Anthropic spells it, where the input leaves out the cache. `service` is OpenAI's tier."""
     fresh, output = count(usage, "input_tokens"), count(usage, "output_tokens")

@@ -27,7 +27,7 @@ LEAST_USD = 0.01  # for an agent
 
 
 class Purse:
-    """One caller's. An agent that has an allowance pays out of that, since it may hold all that a cap has left."""
+    """What one caller pays from. For an agent with an allowance it is that, which may be all that a cap has left."""
 
     def __init__(self, parts: Parts, caller: Caller) -> None:
         self.parts, self.caller, self._turn = parts, caller, asyncio.Lock()
@@ -96,7 +96,7 @@ class Purse:
 
 @dataclass
 class Tab:
-    """One call's."""
+    """What one call of a function has reserved, and may still reserve."""
 
     purse: Purse
     usd: float  # that its policy still allows
@@ -120,12 +120,11 @@ class Tab:
         return usd
 
     def charge(self, usage: Json, model: str | None) -> None:
-        """For the last request."""
+        """For the last request. `usage` is as its vendor spells it."""
         parts, name = self.purse.parts, self.runs[-1]
         run = parts.state.spend.open[name]
-        parts.journal.record(
-            RunSettled(sandbox=name, run=run, metered=Metered(**self._price(usage, [model, run.model])))
-        )
+        cost = self._price(rates.as_anthropic(usage), [model, run.model])
+        parts.journal.record(RunSettled(sandbox=name, run=run, metered=Metered(**cost)))
 
     def _price(self, usage: Json, models: list[object]) -> Json:
         return rates.charge(table_with(own_rates(self.purse.parts.state.design.config.spend.prices)), usage, models)

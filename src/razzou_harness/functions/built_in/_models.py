@@ -8,8 +8,8 @@ from razzou_harness.functions.signature import Json
 
 class Answer(NamedTuple):
     text: str | None  # None if the reply has another shape
-    usage: Json | None  # as Anthropic spells it; None if the reply doesn't tell
-    stop: str  # likewise
+    usage: Json | None  # as its vendor spells it; None if the reply doesn't tell
+    stop: str  # as Anthropic spells it
 
 
 def messages_body(prompt: str, system: str | None) -> Json:
@@ -22,21 +22,13 @@ def chat_body(prompt: str, system: str | None) -> Json:
 
 
 def of_messages(body: Json) -> Answer:
-    usage = body["usage"] if _tells(body, "input_tokens", "output_tokens") else None
+    usage = _usage(body, "input_tokens", "output_tokens")
     return Answer(_text(body.get("content")), usage, str(body.get("stop_reason")))
 
 
 def of_chat(body: Json) -> Answer:
-    choices, usage = body.get("choices"), None
+    choices, usage = body.get("choices"), _usage(body, "prompt_tokens", "completion_tokens")
     choice = choices[0] if isinstance(choices, list) and choices else None
-    if _tells(body, "prompt_tokens", "completion_tokens"):
-        read, written = (_count(body, f"prompt_tokens_details.{kind}_tokens") for kind in ("cached", "cache_write"))
-        usage = {
-            "input_tokens": max(_count(body, "prompt_tokens") - read - written, 0),  # OpenAI's includes the cache
-            "output_tokens": _count(body, "completion_tokens"),
-            "cache_read_input_tokens": read,
-            "cache_creation_input_tokens": written,
-        }
     if not (isinstance(choice, dict) and isinstance(message := choice.get("message"), dict)):
         return Answer(None, usage, "")
     if refusal := first(message, "refusal"):
@@ -54,11 +46,7 @@ def _text(content: Any) -> str | None:
     return content if isinstance(content, str) else None
 
 
-def _count(body: Json, path: str) -> int:
-    return max(value, 0) if isinstance(value := first(body, f"usage.{path}"), int) else 0
-
-
-def _tells(body: Json, *names: str) -> bool:
+def _usage(body: Json, *names: str) -> Json | None:
     """Counts that are missing or all zero must not make a call free."""
-    present = all(isinstance(first(body, f"usage.{name}"), int) for name in names)
-    return present and any(_count(body, name) for name in names)
+    counts = [count for name in names if isinstance(count := first(body, f"usage.{name}"), int)]
+    return body["usage"] if len(counts) == len(names) and max(counts) > 0 else None

@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from razzou_harness.functions.built_in._hits import cut, first, given, hits, listed, unexpected
 from razzou_harness.functions.context import Context, Reply
-from razzou_harness.functions.signature import Json, Refused, text
+from razzou_harness.functions.signature import Json, text
 
 HOST = "apigcp.trynia.ai"
 Package = Annotated[str, text(214)]
@@ -55,7 +55,6 @@ def code(context: Context, kind: Literal["search", "grep"], registry: Registry, 
     reply = post(context, f"packages/{kind}", check=False, registry=registry, **body)
     if body.get("version") and reply.status in (400, 404, 422):
         return code(context, kind, registry, most, **(body | {"version": None}))
-    if reply.cut or not 200 <= reply.status < 300:
-        raise Refused(context._cause(reply))
+    context._checked(reply)
     found = hits(reply, listed(reply, "results")[:most], _CODE, {"content": "result.content content document"})
     return given(version=cut(str(first(reply.json(), "version_used") or ""), 100)) | {"results": found}

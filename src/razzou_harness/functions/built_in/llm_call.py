@@ -1,4 +1,3 @@
-import re
 from contextlib import suppress
 from typing import Annotated, Literal, NamedTuple
 
@@ -7,7 +6,7 @@ from pydantic import Field
 from razzou_harness.functions import Context, Policy, Refused, Reply, function
 from razzou_harness.functions.built_in import _models
 from razzou_harness.functions.built_in._hits import first, listed, unexpected
-from razzou_harness.functions.context import key_command
+from razzou_harness.functions.context import Unsent, key_command
 from razzou_harness.functions.policy import EVERYONE
 from razzou_harness.functions.signature import Json, text
 from razzou_harness.text import listing, one_line
@@ -28,8 +27,6 @@ BACKENDS = {
 }
 _HOSTS = tuple(backend.host for backend in BACKENDS.values())
 _FRAMING_TOKENS = 200  # that a vendor puts around the messages
-# How a request fails before it is sent. Any other failure may have been billed.
-_UNSENT = re.compile("isn't allowed|has no route|could not be reached|certificate of .* was not accepted")
 
 
 @function(
@@ -98,9 +95,8 @@ def _send(context: Context, url: str, headers: dict[str, str], body: Json) -> Re
     while True:
         try:
             reply = context.request("POST", url, headers=headers, json=body, check=False)
-        except Refused as refusal:
-            if _UNSENT.search(str(refusal)):
-                context._ask("charge", usage={}, model=None)
+        except Unsent:  # any other failure may have been billed
+            context._ask("charge", usage={}, model=None)
             raise
         complaint = reply.text if reply.status in (400, 422) else ""
         if "temperature" in body and "temperature" in complaint:
@@ -116,9 +112,7 @@ def _checked(context: Context, reply: Reply, headers: dict[str, str]) -> Reply:
         raise Refused(
             f"{reply.host} wants a key ({reply.status}). The owner stores one with: {key_command(reply.host)}"
         )
-    if reply.cut or not 200 <= reply.status < 300:
-        raise Refused(context._cause(reply))
-    return reply
+    return context._checked(reply)
 
 
 def _whole(answer: _models.Answer, reply: Reply, model: str, max_tokens: int) -> str:

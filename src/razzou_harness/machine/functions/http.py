@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 import h11
 
 from razzou_harness import __version__
-from razzou_harness.functions.context import Reply, Request
+from razzou_harness.functions.context import Reply, Request, Unsent
 from razzou_harness.functions.policy import origin_of
 from razzou_harness.functions.signature import Refused
 from razzou_harness.machine.functions.connection import connect, destination_of
@@ -40,7 +40,6 @@ def send(request: Request, settings: Settings, folders: Folders) -> Reply:
 
 async def _send(request: Request, settings: Settings, folders: Folders) -> Reply:
     scheme, host, port = origin_of(request.url)
-    host = host.rstrip(".")
     destination = destination_of(scheme, host, port, settings, folders, public_only=request.public_only)
     head = _head(request, destination)
     try:
@@ -61,7 +60,7 @@ async def _send(request: Request, settings: Settings, folders: Folders) -> Reply
 def _head(request: Request, destination: Destination) -> h11.Request:
     url = urlsplit(request.url)
     if destination.prefix and ".." in unquote(url.path):
-        raise Refused("A path with .. could leave this host's route. Write it without.")
+        raise Unsent("A path with .. could leave this host's route. Write it without.")
     target = destination.prefix + (url.path or "/") + f"?{url.query}" * bool(url.query)
     headers = {"host": destination.host_header, "user-agent": f"razzou-harness/{__version__}", "accept": "*/*"}
     headers |= {name.lower(): value for name, value in request.headers.items() if name.lower() not in _OURS}
@@ -73,7 +72,7 @@ def _head(request: Request, destination: Destination) -> h11.Request:
             method=request.method, target=quote(target, safe="%/?:@!$&'()*+,;=[]"), headers=[*headers.items()]
         )
     except (h11.LocalProtocolError, UnicodeError, TypeError):
-        raise Refused(
+        raise Unsent(
             "The request's method, path or a header can't be sent. Headers are ASCII text, with no line break."
         ) from None
 

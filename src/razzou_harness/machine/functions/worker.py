@@ -11,7 +11,7 @@ from typing import Any
 
 from razzou_harness.errors import HarnessError
 from razzou_harness.functions import Context, Policy, Refused, Reply, paths
-from razzou_harness.functions.context import Request
+from razzou_harness.functions.context import Request, Unsent
 from razzou_harness.functions.function import Function, size_of
 from razzou_harness.functions.policy import Limits
 from razzou_harness.functions.signature import Json
@@ -50,9 +50,10 @@ class HostMeans:
         from razzou_harness.machine.settings import Folders, load_settings
 
         try:
-            return send(request, load_settings(folders := Folders.find()), folders)
+            settings = load_settings(folders := Folders.find())
         except HarnessError as error:
-            raise Refused(str(error)) from None
+            raise Unsent(str(error)) from None
+        return send(request, settings, folders)
 
     def key(self, host: str) -> str | None:
         from razzou_harness.machine.functions.keys import secret

@@ -5,7 +5,7 @@ from ipaddress import ip_address, ip_network
 
 import h11
 
-from razzou_harness.network.addresses import is_address
+from razzou_harness.network.addresses import bracketed, is_address
 from razzou_harness.sandbox.local.proxy.channel import Channel
 from razzou_harness.sandbox.local.proxy.grant import PROXY_KEY, CompanyProxy
 from razzou_harness.sandbox.local.proxy.keys import authorization
@@ -48,7 +48,7 @@ def _is_exempt(host: str, entries: list[str]) -> bool:
 
 async def open_tunnel(channel: Channel, via: Via, host: str, port: int) -> None:
     """Of the proxy's answer only the status is passed on, since an error page may quote the login."""
-    peer, authority = Peer(channel, h11.CLIENT), (f"[{host}]:{port}" if ":" in host else f"{host}:{port}").encode()
+    peer, authority = Peer(channel, h11.CLIENT), f"{bracketed(host)}:{port}".encode()
     headers = [(b"Host", authority), *([(b"Proxy-Authorization", login)] if (login := via.login()) else [])]
     try:
         await peer.send(h11.Request(method="CONNECT", target=authority, headers=headers))

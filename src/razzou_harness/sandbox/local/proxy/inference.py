@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from razzou_harness.sandbox.local.proxy.outline import Outline
-from razzou_harness.spend.rates import NOTHING, SEARCH_USD, charge, count, names_of, pick, rate_of
+from razzou_harness.spend.rates import NOTHING, SEARCH_USD, as_anthropic, charge, count, names_of, pick, rate_of
 
 Json = dict[str, Any]
 
@@ -92,7 +92,7 @@ class Call:
         """Until it is complete, an estimate. An API can't tell that a reply which isn't streamed was `abandoned`."""
         if self.status >= 300:
             return NOTHING
-        usage = _as_anthropic(self._usage)
+        usage = as_anthropic(self._usage)
         if self._failed and not self._reported:
             received = min(self._text_bytes // _BYTES_PER_TOKEN, self._most_output)
             usage["output_tokens"] = count(usage, "output_tokens") + received
@@ -135,17 +135,3 @@ class Call:
 def _is_owners_limit(message: object) -> bool:
     """Only its text tells. A complaint about a field starts with that field's name, which the agent chose, and ": "."""
     return isinstance(message, str) and message.startswith(_OWNERS_LIMIT) and ": " not in message
-
-
-def _as_anthropic(usage: Json) -> Json:
-    """OpenAI's input includes the cache."""
-    name, output = ("prompt", "completion") if "prompt_tokens" in usage else ("input", "output")
-    if name == "input" and "input_tokens_details" not in usage:
-        return dict(usage)
-    read, written = (count(usage, f"{name}_tokens_details.{kind}_tokens") for kind in ("cached", "cache_write"))
-    return {
-        "input_tokens": count(usage, f"{name}_tokens") - read - written,
-        "output_tokens": count(usage, f"{output}_tokens"),
-        "cache_read_input_tokens": read,
-        "cache_creation_input_tokens": written,
-    }

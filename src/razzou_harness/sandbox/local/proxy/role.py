@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from razzou_harness.network.addresses import bracketed
 from razzou_harness.sandbox.local.proxy.company import Via
 from razzou_harness.sandbox.local.proxy.refusal import Unreachable
 from razzou_harness.sandbox.local.proxy.upstream import Destination
@@ -86,8 +87,7 @@ def _proxies(via: Via | None) -> dict[str, str]:
     if via is None:
         return {}
     login = f"{quote(b64decode(header.split()[1]), safe=':')}@" if (header := via.login()) else ""
-    host = f"[{via.host}]" if ":" in via.host else via.host
-    return dict.fromkeys(("http", "https"), f"http://{login}{host}:{via.port}")
+    return dict.fromkeys(("http", "https"), f"http://{login}{bracketed(via.host)}:{via.port}")
 
 
 def _client(role: Role, sts: Destination, trusted: str | None) -> Any:
@@ -102,10 +102,9 @@ def _client(role: Role, sts: Destination, trusted: str | None) -> Any:
     defaults |= dict.fromkeys(("config_file", "credentials_file"), (None, None, os.devnull, None))
     core = botocore.session.Session(session_vars=defaults)
     core.register_component("data_loader", Loader([Loader.BUILTIN_DATA_PATH], include_default_search_paths=False))
-    address = f"[{sts.host}]" if ":" in sts.host else sts.host
     client = boto3.Session(role.access_key_id, role.secret_access_key, None, role.region, core).client(
         "sts",
-        endpoint_url=f"{'https' if sts.tls else 'http'}://{address}:{sts.port}{sts.prefix}",
+        endpoint_url=f"{'https' if sts.tls else 'http'}://{bracketed(sts.host)}:{sts.port}{sts.prefix}",
         verify=trusted or True,
         config=Config(
             proxies=_proxies(sts.via), connect_timeout=10, read_timeout=20, retries={"total_max_attempts": 2}

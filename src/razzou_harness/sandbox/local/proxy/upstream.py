@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -50,6 +50,9 @@ class Destination:
         return tuple(filter(None, (self.extra_ca, self.via.ca if self.via else None)))
 
 
+Vet = Callable[[list[str], Destination], list[str]]  # of a name's addresses, those to use; raises to refuse the name
+
+
 def find_destination(grant: Grant, host: str, port: int) -> Destination:
     if on_this_machine(grant, host, port):
         return Destination("127.0.0.1", port, f"{host}:{port}", routed=True, tls=False)
@@ -86,10 +89,30 @@ def routed_destination(
 
 
 async def connect(destination: Destination) -> Peer:
-    via = awaited = destination.via
+    """For a sandbox. Raises a Failure."""
     try:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            channel = Channel(await (_reach_proxy(destination, via) if via else _reach(destination)))
+        return Peer(await open_channel(destination, _for_sandboxes, _CONNECT_SECONDS), h11.CLIENT)
+    except ssl.SSLCertVerificationError as error:
+        tally = "registry_certificate" if destination.tally else "proxy_certificate" if destination.via else None
+        raise Unreachable(f"The host's certificate was not accepted: {error.verify_message}", tally) from None
+    except OSError as error:
+        raise Unreachable(f"The host {not_reached(error)}", destination.tally) from None
+
+
+async def open_channel(destination: Destination, vet: Vet, seconds: float | None = None) -> Channel:
+    """Raises `Refusal` for an internal name, `Unreachable` if the company proxy fails, and OSError if the host does."""
+    via, awaited = destination.via, None
+    try:
+        async with asyncio.timeout(seconds):
+            if via:
+                await _vet_for_proxy(destination, vet)
+                awaited = via
+                addresses, port = reachable(await _resolve(via.host)), via.port
+            elif destination.address:
+                addresses, port = reachable([destination.address]), destination.port
+            else:
+                addresses, port = vet(await _resolve(destination.host), destination), destination.port
+            channel = Channel(await _open_socket(addresses, port))
             with ExitStack() as on_failure:
                 on_failure.callback(channel.close)
                 if via:
@@ -98,35 +121,25 @@ async def connect(destination: Destination) -> Peer:
                 if destination.tls:
                     await channel.start_tls(_context_for(destination), server_name=destination.host)
                 on_failure.pop_all()
-    except ssl.SSLCertVerificationError as error:
-        tally = "registry_certificate" if destination.tally else "proxy_certificate" if via else None
-        raise Unreachable(f"The host's certificate was not accepted: {error.verify_message}", tally) from None
     except OSError as error:
-        why = error.strerror or type(error).__name__
         if awaited:
-            raise awaited.failure(f"could not be reached: {why}") from None
-        raise Unreachable(f"The host could not be reached: {why}", destination.tally) from None
-    return Peer(channel, h11.CLIENT)
+            raise awaited.failure(not_reached(error)) from None
+        raise
+    return channel
 
 
-async def _reach(destination: Destination) -> socket.socket:
-    if destination.address:
-        return await _open_socket(_owners([destination.address]), destination.port)
-    addresses = await _resolve(destination.host)
-    if not destination.routed:
-        _check(addresses, destination)
-    return await _open_socket(addresses, destination.port)
+def not_reached(error: OSError) -> str:
+    return f"could not be reached: {error.strerror or type(error).__name__}"
 
 
-async def _reach_proxy(destination: Destination, via: Via) -> socket.socket:
-    """The proxy looks the name up again, so our own look is all the guard there can be."""
+async def _vet_for_proxy(destination: Destination, vet: Vet) -> None:
+    """The company proxy looks the name up again, so our own look is all the guard there can be."""
     if not destination.routed:
         domain, _, last = destination.host.rpartition(".")
         if addresses := await _known_addresses(destination.host):
-            _check(addresses, destination)
+            vet(addresses, destination)
         elif not destination.private and (not domain or last in _INSIDE_DOMAINS):
             raise Refusal("This name is an internal one, which sandboxes may not reach.", "ssrf_denied")
-    return await _open_socket(_owners(await _resolve(via.host)), via.port)
 
 
 async def _known_addresses(host: str) -> list[str]:
@@ -151,13 +164,16 @@ async def _resolve(host: str) -> list[str]:
     return sorted((str(entry[4][0]) for entry in found), key=lambda address: ":" in address)
 
 
-def _check(addresses: list[str], destination: Destination) -> None:
-    networks = own_networks()
-    if not all(is_allowed(address, private=destination.private, own_networks=networks) for address in addresses):
-        raise Refusal("This name resolves to an address that sandboxes may not reach.", "ssrf_denied")
+def _for_sandboxes(addresses: list[str], destination: Destination) -> list[str]:
+    if not destination.routed:
+        networks = own_networks()
+        if not all(is_allowed(address, private=destination.private, own_networks=networks) for address in addresses):
+            raise Refusal("This name resolves to an address that sandboxes may not reach.", "ssrf_denied")
+    return addresses
 
 
-def _owners(addresses: list[str]) -> list[str]:
+def reachable(addresses: list[str]) -> list[str]:
+    """Those that the owner may name. Raises OSError if there is none."""
     if allowed := [address for address in addresses if owner_may_name(address)]:
         return allowed
     raise OSError(0, "its address is link-local or a cloud's metadata")
@@ -175,7 +191,8 @@ async def _open_socket(addresses: list[str], port: int) -> socket.socket:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 # Routers forget a silent connection long before a model has finished thinking.
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+                if hasattr(socket, "TCP_KEEPIDLE"):  # host functions run on macOS too
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
                 async with asyncio.timeout(_ADDRESS_SECONDS):
                     await asyncio.get_running_loop().sock_connect(connection, (address, port))
                 on_failure.pop_all()
