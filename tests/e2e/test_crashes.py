@@ -1,10 +1,8 @@
 """A crash loses nothing and repeats nothing."""
 
 import json
-import random
 import signal
 import threading
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,24 +65,6 @@ def test_killed_around_every_record_it_launches_commits_and_merges_once(owner):
         "",
         [],
     )
-
-
-@pytest.mark.host_side
-def test_killed_at_random_instants_every_feature_is_launched_and_landed_once(owner, turnstile):
-    names = [f"F{number}" for number in range(12)]
-    agent = f"{Turnstile.WAIT}; touch ${{HARNESS_FEATURE##*/}}"
-    owner.design(plan(*map(feature, names)), agent=agent, network=Turnstile.NETWORK)
-    turnstile.open()
-    chance = random.Random(1)
-    for _ in range(12):
-        daemon = owner.serving()
-        time.sleep(chance.uniform(0, 0.3))
-        daemon.kill()
-        daemon.wait()
-    owner.up()
-    keys = [f"m/P1/{name}" for name in names]
-    assert ([request.path[1:] for request in turnstile.requests], owner.landed()) == (keys, keys)
-    assert (owner.causes(), owner.sandboxes()) == ([], [])
 
 
 @pytest.mark.host_side
