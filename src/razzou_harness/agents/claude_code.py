@@ -17,7 +17,7 @@ from razzou_harness.agents.launching import (
     package_folders,
     system_prompt,
 )
-from razzou_harness.agents.output import head, number, tail
+from razzou_harness.agents.output import head, number
 from razzou_harness.agents.stream import LIMIT_WORDING, EventReader, Json, names, objects, text_of, tokens, tool_call
 from razzou_harness.core.records import Figures, Window
 
@@ -108,8 +108,7 @@ class ClaudeNormalizer(EventReader):
     def result(self, exit_code: int, stderr: str) -> Result:
         known = replace(self._known, windows=tuple(self._windows.values()))
         if self._final is None:
-            detail = tail(f"{stderr.rstrip()}\nClaude Code exited with status {exit_code} and no result.")
-            return replace(known, ending="error" if self._printed else "no_start", detail=detail)
+            return self._without_result("Claude Code", exit_code, stderr, known)
         final = self._final
         # The exit status says nothing: an interrupted run exits 0, and one that lingers after its result is killed.
         ending = "finished" if self._report is not None or final.get("is_error") is False else self._failure(final)

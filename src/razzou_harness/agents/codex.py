@@ -26,7 +26,7 @@ from razzou_harness.agents.launching import (
     package_folders,
     system_prompt,
 )
-from razzou_harness.agents.output import head, tail
+from razzou_harness.agents.output import head
 from razzou_harness.agents.reports import report_in, strict
 from razzou_harness.agents.stream import EventReader, Json, api_failure, objects, text_of, tokens, tool_call
 from razzou_harness.core.records import Figures
@@ -157,8 +157,7 @@ class CodexNormalizer(EventReader):
     def result(self, exit_code: int, stderr: str) -> Result:
         match self._final:
             case None:
-                detail = tail(f"{stderr.rstrip()}\nCodex exited with status {exit_code} and no result.")
-                return Result("error" if self._printed else "no_start", detail=detail)
+                return self._without_result("Codex", exit_code, stderr, Result("error"))
             case {"type": "turn.completed"}:
                 report, usage = report_in(self._answer), objects([self._final.get("usage")])
                 return Result(

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from razzou_harness.core import places
 from razzou_harness.core.records import Figures, Window
 from razzou_harness.design.config import Player
 
-HOME = "/sandbox"
-HARNESS_DIR = f"{HOME}/.harness"
+HOME, HARNESS_DIR = places.HOME, places.FILES
 TOOL_SERVER = "harness"  # its name among the CLI's MCP servers
 
 EntryKind = Literal["text", "tool", "result", "notice"]

@@ -20,7 +20,7 @@ from razzou_harness.agents.launching import (
     openai_key,
     system_prompt,
 )
-from razzou_harness.agents.output import head, number, tail
+from razzou_harness.agents.output import head, number
 from razzou_harness.agents.reports import report_in
 from razzou_harness.agents.stream import EventReader, Json, api_failure, names, objects, text_of, tool_call
 from razzou_harness.core.records import Figures
@@ -146,8 +146,7 @@ class CopilotNormalizer(EventReader):
         if self._final and self._final.get("exitCode") == 0:
             report = report_in(self._answer)
             return replace(self._known, ending="finished", report=report, detail="" if report else head(self._answer))
-        detail = tail(f"{stderr.rstrip()}\nCopilot CLI exited with status {exit_code} and no result.")
-        return replace(self._known, ending="error" if self._printed else "no_start", detail=detail)
+        return self._without_result("Copilot CLI", exit_code, stderr, self._known)
 
 
 def _failure(error: Json) -> Ending:

@@ -2,11 +2,9 @@
 
 import json
 import re
-from typing import Any
 
 from razzou_harness.agents.output import parse_object
-
-Json = dict[str, Any]
+from razzou_harness.agents.stream import Json
 
 _LONGEST_REPORT = 100_000
 _MOST_TRIES = 200

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from razzou_harness.agents.contract import Ending, Entry
-from razzou_harness.agents.output import Lines, head, number, parse_object
+from razzou_harness.agents.contract import Ending, Entry, Result
+from razzou_harness.agents.output import Lines, head, number, parse_object, tail
 
 Json = dict[str, Any]
 
@@ -38,6 +38,11 @@ class EventReader(ABC):
 
     def flush(self) -> list[Entry]:
         return self.feed(b"\n")
+
+    def _without_result(self, cli: str, exit_code: int, stderr: str, known: Result) -> Result:
+        """A CLI that printed nothing at all never started."""
+        detail = tail(f"{stderr.rstrip()}\n{cli} exited with status {exit_code} and no result.")
+        return replace(known, ending="error" if self._printed else "no_start", detail=detail)
 
     @abstractmethod
     def _read(self, event: Json) -> Iterator[Entry]: ...

@@ -52,7 +52,7 @@ class Unsent(Refused):
 
 
 class Means(Protocol):
-    """What does the real thing. Each raises `Refused` with the cause."""
+    """What a context acts through: the worker, or a test's `Fake`. Each method raises `Refused` with the cause."""
 
     def send(self, request: Request) -> Reply:
         """Follows no redirect."""
@@ -60,7 +60,7 @@ class Means(Protocol):
     def key(self, host: str) -> str | None: ...
 
     def ask(self, operation: str, arguments: Json) -> Any:
-        """Of the daemon."""
+        """Has the daemon carry out an operation, such as `read` or `run`."""
 
 
 def key_command(host: str) -> str:

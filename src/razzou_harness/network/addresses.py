@@ -2,6 +2,10 @@
 
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
+# OpenShell's name for the machine that runs the sandboxes. Both drivers reach its loopback by plain HTTP, and only on
+# the ports in `Access.machine_ports`, which no config can fill.
+THIS_MACHINE = "host.openshell.internal"
+
 _CLOUD_METADATA = ("100.100.100.200", "168.63.129.16", "192.0.0.192", "fd00:ec2::254")  # those that aren't link-local
 _NEVER = [ip_network(network) for network in ("0.0.0.0/8", "240.0.0.0/4", "::/96", *_CLOUD_METADATA)]
 _NAT64 = IPv6Network("64:ff9b::/96")

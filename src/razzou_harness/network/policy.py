@@ -8,10 +8,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from razzou_harness.core.places import HOME
 from razzou_harness.design import hosts
 from razzou_harness.design.bundles import BUNDLE_NAMES, GIT_HOSTS
 from razzou_harness.design.config import Api, Config, SandboxConfig
 from razzou_harness.design.hosts import MACHINE_HOSTS, overlapping
+from razzou_harness.network import addresses
 from razzou_harness.network.aws import aws_endpoints, aws_variables
 from razzou_harness.network.bundles import BUNDLES, GIT_FETCH_PATHS, NO_REPOSITORY_PATHS
 from razzou_harness.network.registries import Registries, host_and_port
@@ -23,9 +25,7 @@ Role = Literal["architect", "manager", "developer", "checks"]
 # OpenShell also lets their descendants through, which is every program in a sandbox.
 BINARIES = ("/usr/local/bin/claude", "/usr/bin/bash", "/usr/bin/dash")
 
-# OpenShell's name for the machine that runs the sandboxes. Both drivers reach its loopback by plain HTTP, and only on
-# the ports in `Access.machine_ports`, which no config can fill.
-THIS_MACHINE = "host.openshell.internal"
+THIS_MACHINE = addresses.THIS_MACHINE
 AWS_HOST = hosts.AWS_HOST
 AWS_VARIABLE = "AWS_ACCESS_KEY_ID"
 CLAUDE_HOST = "api.anthropic.com"
@@ -142,7 +142,7 @@ def build_access(
         "filesystem_policy": {
             "include_workdir": True,
             "read_only": ["/usr", "/lib", "/etc"],
-            "read_write": ["/tmp", "/sandbox"],
+            "read_write": ["/tmp", HOME],
         },
         "network_policies": {
             name: {"endpoints": endpoints, "binaries": [{"path": path} for path in BINARIES]}

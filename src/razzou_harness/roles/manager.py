@@ -9,7 +9,7 @@ from razzou_harness.core.state import State
 from razzou_harness.core.status import feature_state, plan_state
 from razzou_harness.core.team.records import Item
 from razzou_harness.roles import sections
-from razzou_harness.text import listing, one_line, printable, quoted
+from razzou_harness.text import listing, one_line, quoted
 
 PATCH_CHARS = 60_000  # in the task itself; the file has it all
 LOG_CHARS = 6000
@@ -78,9 +78,8 @@ def _sections(state: State, item: Item, evidence: Evidence, folder: str) -> Iter
         yield "## The change\nIt is too large to show as a patch. That alone is a reason to doubt it."
     elif evidence.patch:
         title = "The last change that an attempt left" if item.kind in ("failed", "used_up") else "The change"
-        cut = len(evidence.patch) > PATCH_CHARS
-        where = f"It is cut short here. Read the rest in {folder}/{_PATCH}.\n" * cut
-        yield f"## {title}\n{where}{sections.fenced(printable(evidence.patch[:PATCH_CHARS]))}"
+        patch = sections.patch(evidence.patch, PATCH_CHARS, f"{folder}/{_PATCH}")
+        yield f"## {title}\n{patch}"
     if (streak := state.team.streak) >= state.design.config.brakes.consecutive_failures:
         yield (
             f"## Warning\n{streak} attempts in a row have failed. Look for a common cause, in the design or the "
@@ -115,8 +114,7 @@ def _review(state: State, item: Item) -> Iterator[str]:
         ask = "The owner allows that, but not to weaken, skip or reroute a check. Reject any of that."
         yield f"## It changes protected files\n{sections.fenced(protected)}\n{ask}"
     if sensitive := attempt.checked.sensitive:
-        listed = sections.fenced("\n".join(one_line(path, 300) for path in sensitive[:100]))
-        listed += f"\nAnd {len(sensitive) - 100} more." * (len(sensitive) > 100)
+        listed = sections.listed(sensitive, 100, 300)
         yield f"## Look at these first\nThey are existing tests, files that a check calls, or binary to git:\n{listed}"
     yield from sections.feature(state, item.subject)
     flaky = attempt.checked.flaky

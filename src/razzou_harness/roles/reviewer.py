@@ -70,8 +70,7 @@ def task(state: State, item: Item, evidence: Evidence) -> str:
 
 
 def _listed(lines: Sequence[str]) -> str:
-    listed = sections.fenced("\n".join(one_line(line, 400) for line in lines[:MOST_LISTED]))
-    return listed + f"\nAnd {len(lines) - MOST_LISTED} more." * (len(lines) > MOST_LISTED)
+    return sections.listed(lines, MOST_LISTED, 400)
 
 
 def _money(state: State, name: str, paid: PaidCalls) -> Iterator[str]:
@@ -92,7 +91,7 @@ def _sections(state: State, item: Item, evidence: Evidence) -> Iterator[str]:
     if repair := state.plans[name].repair:
         yield f"The plan is merged, and this is {repair}, which repairs its deployment."
     keys = [key for key in state.design.features_of(name) if state.accepted(key)]
-    room = min(FEATURES_CHARS // len(keys or "1"), 2000)
+    room = min(FEATURES_CHARS // max(len(keys), 1), 2000)
     features = ((key, state.design.features[key]) for key in keys if not state.fix(key))
     lines = (f"- {key}: {one_line(f'{each.title}. {each.description}', max(room, 80))}" for key, each in features)
     yield "## Its features\n" + "\n".join(lines) + f"\nThey are described in {plan.file}."
@@ -105,5 +104,4 @@ def _sections(state: State, item: Item, evidence: Evidence) -> Iterator[str]:
     if evidence.patch is None:
         yield "## The change\nIt is too large for a patch. Read the changed files, and block what you can't judge."
     else:
-        where = f"It is cut short here. Read the rest in {evidence.patch_file}.\n" * (len(evidence.patch) > PATCH_CHARS)
-        yield f"## The change\n{where}{sections.fenced(printable(evidence.patch[:PATCH_CHARS]))}"
+        yield f"## The change\n{sections.patch(evidence.patch, PATCH_CHARS, evidence.patch_file)}"

@@ -8,7 +8,7 @@ from razzou_harness.core.state import State, plan_of
 from razzou_harness.core.team.state import Letter
 from razzou_harness.core.team.wording import letter_text
 from razzou_harness.design.plans import Check
-from razzou_harness.text import quoted
+from razzou_harness.text import one_line, printable, quoted
 
 
 def document(sections: Iterable[str]) -> str:
@@ -18,6 +18,17 @@ def document(sections: Iterable[str]) -> str:
 def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.strip()}\n{fence}"
+
+
+def listed(lines: Sequence[str], most: int, width: int) -> str:
+    shown = fenced("\n".join(one_line(line, width) for line in lines[:most]))
+    return shown + f"\nAnd {len(lines) - most} more." * (len(lines) > most)
+
+
+def patch(text: str, most_chars: int, file: str) -> str:
+    """`file` has all of it."""
+    where = f"It is cut short here. Read the rest in {file}.\n" * (len(text) > most_chars)
+    return where + fenced(printable(text[:most_chars]))
 
 
 def checks(them: Sequence[Check]) -> str:

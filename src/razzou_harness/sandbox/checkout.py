@@ -30,7 +30,7 @@ if [ -e .gitmodules ] || {{ [ -f .gitattributes ] && grep -qF filter=lfs .gitatt
 then echo '{_MORE}'; fi
 """
 _FILL = "tar -xm -C .git && .git/harness/extras fill"
-AT_ONCE = 16  # each holds its pack in memory, and a remote engine's has the whole history
+AT_ONCE = 16  # each holds its pack in memory, and a gateway's has the whole history
 _turns = WeakKeyDictionary[Driver, asyncio.Semaphore]()
 
 

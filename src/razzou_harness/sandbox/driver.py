@@ -1,10 +1,11 @@
-"""What the daemon may ask of a sandbox engine: only what OpenShell can do too. No host path crosses this line."""
+"""What the daemon may ask of a driver: only what OpenShell can do too. No host path crosses this line."""
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+from razzou_harness.core import places
 from razzou_harness.core.records import Caps, Figures, Metered, Refusal
 from razzou_harness.design.config import Price
 from razzou_harness.errors import HarnessError
@@ -12,10 +13,8 @@ from razzou_harness.git.supplies import Extras
 from razzou_harness.network.policy import Access
 from razzou_harness.sandbox.guest import calls
 
-HOME = "/sandbox"
-WORK = f"{HOME}/work"
-FILES = f"{HOME}/.harness"
-FEED_BYTES = 768 * 1024
+HOME, WORK, FILES = places.HOME, places.WORK, places.FILES
+FEED_BYTES = 768 * 1024  # a request to a gateway may have 1 MiB in all
 CALL_BYTES = calls.CALL_BYTES
 
 
@@ -24,7 +23,7 @@ class SandboxError(HarnessError):
 
 
 class SandboxGone(SandboxError):
-    """The sandbox has ended for certain. An engine that merely can't be reached never raises this."""
+    """The sandbox has ended for certain. A gateway that merely can't be reached never raises this."""
 
 
 class _WithFix(SandboxError):
@@ -34,15 +33,15 @@ class _WithFix(SandboxError):
 
 
 class Unreachable(_WithFix):
-    """The engine doesn't answer, for now. Its sandboxes and their agents may well be at work."""
+    """The gateway doesn't answer, for now. Its sandboxes and their agents may well be at work."""
 
 
 class Interrupted(Unreachable):
-    """The engine is there, and cut a command short or had no room for a call, as while its replicas are replaced."""
+    """The gateway is there, and cut a command short or had no room for a call, as while its replicas are replaced."""
 
 
 class NeedsRepair(_WithFix):
-    """The engine refuses what it was asked, and will until the owner acts. Asking again is no use."""
+    """The driver refuses what it was asked, and will until the owner acts. Asking again is no use."""
 
 
 class CheckoutFailed(SandboxError):
@@ -59,7 +58,7 @@ class SandboxSpec:
     access: Access
     programs: tuple[str, ...] = ()  # agent binaries that must be on its PATH
     caps: Caps = field(default_factory=Caps)
-    image: str = ""  # for an engine that runs images
+    image: str = ""  # for a driver that runs images
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ class Allowance:
     usd: float | None  # None: it is only counted
     model: str  # for figures that name none
     prices: Mapping[str, Price]  # the owner's, which win over ours
-    figures: Figures | None  # for an engine that can't meter the requests itself
+    figures: Figures | None  # for a driver that can't meter the requests itself
 
 
 @dataclass(frozen=True)
@@ -162,14 +161,14 @@ class Commits(Protocol):
 
 
 class Keys(Protocol):
-    """The engine's providers. A secret goes in, and never comes out."""
+    """The driver's providers. A secret goes in, and never comes out."""
 
     async def list(self) -> list[StoredKey]: ...
 
     async def store(self, key: StoredKey, secret: str) -> None: ...
 
     async def store_role(self, provider: str, role: AwsRole) -> None:
-        """Assumes the role once, and raises if AWS refuses. From then on the engine renews it."""
+        """Assumes the role once, and raises if AWS refuses. From then on the driver renews it."""
 
     async def remove(self, provider: str) -> None: ...
 
@@ -183,7 +182,7 @@ class Driver(Protocol):
         """Whether a sandbox costs so little that one may be made on the chance that it is needed."""
 
     async def ping(self) -> None:
-        """Raises `Unreachable` or `NeedsRepair` unless the engine answers, is of the right version and knows us."""
+        """Raises `Unreachable` or `NeedsRepair` unless the gateway answers, is of the right version and knows us."""
 
     async def open(self) -> None:
         """Adopt what an earlier daemon left running."""

@@ -1,4 +1,4 @@
-"""Which image a project's sandboxes run, on an engine that runs images."""
+"""Which image a project's sandboxes run, on a driver that runs images."""
 
 import re
 

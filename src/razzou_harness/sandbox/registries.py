@@ -16,7 +16,7 @@ async def write_npmrc(driver: Driver, spec: SandboxSpec) -> None:
 
 
 async def write_logins(driver: Driver, spec: SandboxSpec) -> None:
-    """For an engine that swaps placeholders, but adds no key to a request that has none."""
+    """For a driver that swaps placeholders, but adds no key to a request that has none."""
     if keyed := [registry for registry in spec.access.registries if registry.auth != "none"]:
         end = await driver.exec(spec.name, Process(("bash", "-ec", _login_script(keyed)), 60))
         if end.code:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Protocol, TypeVar
 from pydantic import Field
 
 from razzou_harness.core.events import Event
-from razzou_harness.core.state import State
+from razzou_harness.core.state import State, module_of
 from razzou_harness.core.team.records import Item, SubmissionKind
 from razzou_harness.functions.signature import Refused as Refused
 from razzou_harness.functions.signature import Signature
@@ -60,7 +60,7 @@ class Call:
 
     @property
     def module(self) -> str:
-        return self.subject.partition("/")[0]
+        return module_of(self.subject)
 
     @property
     def item(self) -> Item:
@@ -76,7 +76,7 @@ class Call:
 def known(call: Call, kind: Literal["feature", "plan"], key: str) -> None:
     """Refuses one that isn't the caller's module's. A turn for the owner's messages has them all."""
     listed = call.state.design.features if kind == "feature" else call.state.design.plans
-    own = [name for name in listed if call.module in ("", name.partition("/")[0])]
+    own = [name for name in listed if call.module in ("", module_of(name))]
     if key not in own:
         hint = f" Give its full key, like {own[0]}." if own else ""
         raise Refused(f"{call.module or 'The design'} has no {kind} {key}.{suggestion(key, own) or hint}")

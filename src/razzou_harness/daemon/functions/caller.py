@@ -1,4 +1,4 @@
-"""Who calls. For an agent that follows from its sandbox alone."""
+"""Who calls a host function: by default the owner. Which agent it is follows from its sandbox alone."""
 
 from typing import NamedTuple
 

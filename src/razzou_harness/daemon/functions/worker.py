@@ -31,7 +31,7 @@ class Worker:
         await self._end()
 
     async def describe(self, name: str) -> Description:
-        """The daemon imports no code of the owner's."""
+        """One of the owner's is asked of the worker, since the daemon imports none of their code."""
         if name in built_in.NAMES:
             return built_in.load(name).describe()
         answer = await self.order({"name": name or " "}, LOAD_SEC, _nothing)
@@ -40,7 +40,7 @@ class Worker:
         return Description.model_validate(answer["result"])
 
     async def names(self) -> list[str]:
-        """Of all that this machine has."""
+        """Of all the functions that this machine has."""
         return [*(await self.order({"name": ""}, LOAD_SEC, _nothing)).get("result", ())]
 
     async def order(self, order: Json, seconds: float, answer: Answer) -> Json:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import razzou_harness
 from razzou_harness.files import write_atomically
+from razzou_harness.sandbox import user
 from razzou_harness.sandbox.driver import HOME
 from razzou_harness.sandbox.guest.relay import PORT
 from razzou_harness.sandbox.local.toolchains import Toolchains
@@ -22,8 +23,6 @@ _BIN = "/opt/harness/bin"
 _LIB = "/opt/harness/lib"
 _BYTECODE = "lib/inside/sandbox/guest/__pycache__"
 _CA = "/run/proxy/ca.pem"
-# Where installs land. Last on PATH, so that nothing written there can stand in for the shell that runs a check.
-_INSTALLED = (f"{HOME}/.local/bin", f"{HOME}/.cargo/bin", f"{HOME}/go/bin")
 _ETC = (
     "alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release debian_version localtime mime.types protocols "
     "services fonts terminfo ssl/openssl.cnf crypto-policies java* python3* maven/m2.conf maven/logging"
@@ -35,7 +34,7 @@ _MADE_UP = {
     "host.conf": "multi on\n",  # or localhost would have only its first address
     "gai.conf": "precedence ::ffff:0:0/96 100\n",  # a server on localhost then answers at 127.0.0.1 too
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-    "gitconfig": "[user]\nname = Developer (harness)\nemail = developer@harness.invalid\n[gc]\nauto = 0\n",
+    "gitconfig": user.GITCONFIG,
     "chromium.d/README": "",  # Debian's launcher needs a file there, and the host's may hold API keys
 }
 _CA_VARIABLES = (
@@ -115,11 +114,7 @@ class View:
         proxy = dict.fromkeys(("https_proxy", "http_proxy"), f"http://127.0.0.1:{PORT}")
         proxy["no_proxy"] = "localhost,127.0.0.1,::1"  # urllib would need [::1], on which httpx crashes
         return {
-            "HOME": HOME,
-            "USER": "agent",
-            "SHELL": "/bin/bash",
-            "LANG": "C.UTF-8",
-            "PATH": ":".join((_BIN, *self._toolchains.path, *_INSTALLED)),
+            **user.variables(_BIN, *self._toolchains.path),
             "NODE_USE_ENV_PROXY": "1",
             "YARN_HTTPS_PROXY": proxy["https_proxy"],  # Yarn 2 and later read no other
             **proxy,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from razzou_harness.core.records import Metered, Refusal
 from razzou_harness.network.policy import AWS_HOST
-from razzou_harness.sandbox import driver
+from razzou_harness.sandbox import driver, user
 from razzou_harness.sandbox.checkout import check_out
 from razzou_harness.sandbox.driver import HOME, WORK, Exit, NeedsRepair, Process, SandboxError, SandboxSpec
 from razzou_harness.sandbox.images import OUR_IMAGE
@@ -31,10 +31,7 @@ from razzou_harness.sandbox.openshell.wire import Json, Wire
 from razzou_harness.sandbox.registries import write_logins, write_npmrc
 
 READ_LOGS_SEC = 15
-# An image's own ENV never reaches a process. Installs come last on PATH, so that none can stand in for a check's shell.
-_PATH = f"/usr/local/bin:/usr/bin:/bin:/usr/sbin:{HOME}/.local/bin:{HOME}/.cargo/bin:{HOME}/go/bin"
-_ENV = {"HOME": HOME, "USER": "agent", "SHELL": "/bin/bash", "LANG": "C.UTF-8", "PATH": _PATH}
-_GITCONFIG = "[user]\nname = Developer (harness)\nemail = developer@harness.invalid\n[gc]\nauto = 0\n"
+_ENV = user.variables("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin")  # an image's own ENV never reaches a process
 _IMAGE_FIX = "Add it to the image, or build ours: harness doctor --build-images"
 
 
@@ -110,7 +107,8 @@ class OpenShellDriver:
         }
         await self._lifecycle.create(spec.name, self._labels, described)
         values = {name: shlex.quote(value) for name, value in env.items()} | {a: f'"${b}"' for a, b in aliases.items()}
-        files = {f"{HOME}/.gitconfig": _GITCONFIG, VARIABLES: "".join(f"export {a}={b}\n" for a, b in values.items())}
+        exports = "".join(f"export {name}={value}\n" for name, value in values.items())
+        files = {f"{HOME}/.gitconfig": user.GITCONFIG, VARIABLES: exports}
         await self._prepare(spec.name, image, ("git", *spec.programs), files)
         await write_npmrc(self, spec)
         await write_logins(self, spec)

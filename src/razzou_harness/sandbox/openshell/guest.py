@@ -22,7 +22,6 @@ from razzou_harness.sandbox.openshell.lifecycle import Lifecycle
 from razzou_harness.sandbox.openshell.wire import Json, Output, Wire, back_off
 from razzou_harness.text import one_line
 
-PIECE_BYTES = FEED_BYTES  # a request may have 1 MiB in all
 REPLY_BYTES = 64 * 1024 * 1024
 PYTHON = "/usr/bin/python3"
 _COMMANDS = ("sandbox.guest.runs", "sandbox.guest.once.commands")
@@ -141,7 +140,7 @@ class Guest:
         return reply.out
 
     async def put(self, name: str, path: str, data: bytes, executable: bool = False) -> None:
-        pieces = (data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES))
+        pieces = (data[at : at + FEED_BYTES] for at in range(0, len(data), FEED_BYTES))
         await self.upload(name, path, pieces, executable)
 
     async def upload(self, name: str, path: str, pieces: Iterable[bytes], executable: bool = False) -> None:

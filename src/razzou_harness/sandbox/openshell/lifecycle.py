@@ -106,20 +106,11 @@ class Lifecycle:
 
     async def inspect(self, name: str) -> Inspection:
         phase = _phase(sandbox := await self._get(name))
-        state: Literal["starting", "running", "stopped", "ended"] = (
-            "running"
-            if phase == "READY"
-            else "ended"
-            if phase in _ENDED
-            else "stopped"
-            if phase in _PARKED
-            else "starting"
-        )
         created = sandbox.get("metadata", {}).get("created_time")
         given = sandbox.get("spec", {}).get("template", {}).get("resources", {}).get("limits", {})
         cpu, memory = (re.fullmatch(r"(\d+)(m|Mi)", str(given.get(key))) for key in ("cpu", "memory"))
         caps = Caps(cpus=int(cpu[1]) / 1000 if cpu else None, memory_mib=int(memory[1]) if memory else None)
-        return Inspection(state, datetime.fromisoformat(created).timestamp() if created else None, caps)
+        return Inspection(_state(phase), datetime.fromisoformat(created).timestamp() if created else None, caps)
 
     async def labelled(self, labels: dict[str, str]) -> list[str]:
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
@@ -160,6 +151,12 @@ def _phase(sandbox: Json) -> str:
     return (
         str(sandbox.get("status", {}).get("phase", "UNKNOWN")).removeprefix("SANDBOX_PHASE_") if sandbox else "ABSENT"
     )
+
+
+def _state(phase: str) -> Literal["starting", "running", "stopped", "ended"]:
+    if phase == "READY":
+        return "running"
+    return "ended" if phase in _ENDED else "stopped" if phase in _PARKED else "starting"
 
 
 def _conditions(sandbox: Json) -> str:

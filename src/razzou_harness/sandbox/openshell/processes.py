@@ -7,13 +7,13 @@ from contextlib import aclosing, suppress
 
 from pydantic import TypeAdapter, ValidationError
 
-from razzou_harness.sandbox.driver import CALL_BYTES, Call, Exit, Process, SandboxGone
+from razzou_harness.sandbox.driver import CALL_BYTES, FEED_BYTES, Call, Exit, Process, SandboxGone
 from razzou_harness.sandbox.guest.calls import is_id
 from razzou_harness.sandbox.guest.once.agents import CALLED, SPENT
 from razzou_harness.sandbox.guest.once.base import NO_RESULT, SIGNALLED, TIMED_OUT, packed
 from razzou_harness.sandbox.guest.runs import STREAM_BYTES, TAIL_BYTES
 from razzou_harness.sandbox.openshell.failures import Failed
-from razzou_harness.sandbox.openshell.guest import PIECE_BYTES, Guest, Reply, command
+from razzou_harness.sandbox.openshell.guest import Guest, Reply, command
 from razzou_harness.sandbox.openshell.meter import Meter
 from razzou_harness.sandbox.openshell.records import Records
 from razzou_harness.sandbox.openshell.wire import Json
@@ -43,7 +43,7 @@ class Processes:
         path = f"/tmp/{secrets.token_hex(8)}"
         if process.feed is not None:
             await self._guest.upload(name, path, process.feed)
-        elif len(process.stdin) + len(packed(request, b"")) > PIECE_BYTES:
+        elif len(process.stdin) + len(packed(request, b"")) > FEED_BYTES:
             await self._guest.put(name, path, process.stdin)
         else:
             return request, process.stdin

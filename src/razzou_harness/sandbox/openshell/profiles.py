@@ -6,14 +6,13 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from razzou_harness.network.policy import BINARIES
+from razzou_harness.network.policy import AWS_VARIABLE, BINARIES
 from razzou_harness.network.settings import Registry
 from razzou_harness.sandbox.openshell.policy import endpoint_message
 from razzou_harness.sandbox.openshell.routes import Place
 
 Json = dict[str, Any]
 
-AWS_KEY = "AWS_ACCESS_KEY_ID"
 ASSUME_ROLE = "PROVIDER_CREDENTIAL_REFRESH_STRATEGY_AWS_STS_ASSUME_ROLE"
 _BEARER = {"auth_style": "bearer", "header_name": "authorization"}
 CLAUDE_KEYS = {
@@ -34,28 +33,24 @@ def program_path(program: str) -> str:
 def key_profile(variable: str, place: Place, programs: Collection[str] = ()) -> Json:
     """`programs` are the agents that may use a model's key. An API's is for every program."""
     agents = sorted({*programs, *["claude"] * (variable in CLAUDE_KEYS)})
-    endpoint = {"host": place[0], "port": place[1], "protocol": "rest", "enforcement": "enforce", "access": "full"}
-    # With a stable placeholder, a running agent gets a key that was replaced.
-    credential = {"name": "key", "env_vars": [variable], "required": True, "stable_placeholder": True}
-    profile = {
-        "category": f"PROVIDER_PROFILE_CATEGORY_{'AGENT' if agents else 'OTHER'}",
-        "credentials": [credential | CLAUDE_KEYS.get(variable, _BEARER)],
-        "endpoints": [endpoint_message(endpoint)],
-        "binaries": [{"path": path} for path in [*map(program_path, agents)] or BINARIES],
-    }
-    return _named(place[0], profile)
+    return _profile(variable, CLAUDE_KEYS.get(variable, _BEARER), place, {"access": "full"}, agents)
 
 
 def registry_profile(registry: Registry, place: Place) -> Json:
     """Its endpoint agrees with that of the sandbox's policy, as overlapping ones must."""
-    endpoint = {"host": place[0], "port": place[1], "protocol": "rest", "enforcement": "enforce"}
-    endpoint |= {"access": "read-only", "allow_encoded_slash": True}
-    credential = {"name": "key", "env_vars": [registry.variable], "required": True, "stable_placeholder": True}
+    auth = {"auth_style": registry.auth, "header_name": "authorization"}
+    return _profile(registry.variable, auth, place, {"access": "read-only", "allow_encoded_slash": True}, ())
+
+
+def _profile(variable: str, auth: Json, place: Place, allowed: Json, agents: Collection[str]) -> Json:
+    endpoint = {"host": place[0], "port": place[1], "protocol": "rest", "enforcement": "enforce", **allowed}
+    # With a stable placeholder, a running agent gets a key that was replaced.
+    credential = {"name": "key", "env_vars": [variable], "required": True, "stable_placeholder": True, **auth}
     profile = {
-        "category": "PROVIDER_PROFILE_CATEGORY_OTHER",
-        "credentials": [credential | {"auth_style": registry.auth, "header_name": "authorization"}],
+        "category": f"PROVIDER_PROFILE_CATEGORY_{'AGENT' if agents else 'OTHER'}",
+        "credentials": [credential],
         "endpoints": [endpoint_message(endpoint)],
-        "binaries": [{"path": path} for path in BINARIES],
+        "binaries": [{"path": path} for path in [*map(program_path, agents)] or BINARIES],
     }
     return _named(place[0], profile)
 
@@ -71,7 +66,7 @@ def aws_profile() -> Json:
         "material": [{"name": name, "required": name == "role_arn", "secret": "secret" in name} for name in material],
         "additional_outputs": [{"output": name, "credential": name} for name in siblings],
     }
-    credentials = [{"name": "access_key_id", "env_vars": [AWS_KEY], "required": True, "refresh": refresh}]
+    credentials = [{"name": "access_key_id", "env_vars": [AWS_VARIABLE], "required": True, "refresh": refresh}]
     credentials += [{"name": name, "env_vars": [f"AWS_{name.upper()}"], "required": True} for name in siblings]
     return _named("aws", {"category": "PROVIDER_PROFILE_CATEGORY_OTHER", "credentials": credentials})
 

@@ -6,12 +6,11 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from razzou_harness.errors import HarnessError, InvalidInput
-from razzou_harness.network.policy import AWS_HOST, model_provider_name
+from razzou_harness.network.policy import AWS_HOST, AWS_VARIABLE, model_provider_name
 from razzou_harness.sandbox.driver import AwsRole, NeedsRepair, SandboxError, SandboxSpec, StoredKey
 from razzou_harness.sandbox.openshell.failures import Failed
 from razzou_harness.sandbox.openshell.profiles import (
     ASSUME_ROLE,
-    AWS_KEY,
     CLAUDE_KEYS,
     aws_profile,
     is_ours,
@@ -57,15 +56,15 @@ class Providers:
             for endpoint in profile.get("endpoints", ())
             for port in endpoint.get("ports") or [endpoint.get("port")]
         }
-        if not places and AWS_KEY in held.intersection(declared):
-            return StoredKey(name, AWS_HOST, AWS_KEY) if await self._is_renewed(name) else None
+        if not places and AWS_VARIABLE in held.intersection(declared):
+            return StoredKey(name, AWS_HOST, AWS_VARIABLE) if await self._is_renewed(name) else None
         variable = next((variable for variable in declared if variable in held), None)
         host = self._routes.host_at(*places) if len(places) == 1 else None
         return StoredKey(name, host, variable) if host and variable else None
 
     async def _is_renewed(self, name: str) -> bool:
         reply = await self._wire.call(
-            "GetProviderRefreshStatus", {"provider": name, "credential_key": AWS_KEY}, excused=_ABSENT
+            "GetProviderRefreshStatus", {"provider": name, "credential_key": AWS_VARIABLE}, excused=_ABSENT
         )
         ends = [status["expiration_time"] for status in reply.get("credentials", ()) if "expiration_time" in status]
         return any(datetime.fromisoformat(end) > datetime.now(UTC) for end in ends)
@@ -106,7 +105,7 @@ class Providers:
 
     async def _assume(self, name: str, role: AwsRole) -> None:
         await self._provide(name, aws_profile(), {})
-        subject = {"provider": name, "credential_key": AWS_KEY}
+        subject = {"provider": name, "credential_key": AWS_VARIABLE}
         material = {
             "role_arn": role.arn,
             "session_name": "harness-agents",

@@ -2,7 +2,8 @@
 
 from typing import Any, NotRequired, TypedDict
 
-THIS_MACHINE = "host.openshell.internal"
+from razzou_harness.network.addresses import THIS_MACHINE
+
 PROXY_KEY = "proxy"  # stands for a host, in the key file of the company proxy's password
 
 

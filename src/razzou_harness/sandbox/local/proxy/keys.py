@@ -23,19 +23,19 @@ class Keys:
 
     def __init__(self, grant: Grant, host: str, port: int) -> None:
         self._secrets: dict[bytes, bytes] = {}
-        self._stand_ins: dict[bytes, bytes] = {}
+        self._replacements: dict[bytes, bytes] = {}
         # Read even for a request with no placeholder: the host may return a key that it was sent earlier.
         for credential in grant["credentials"]:
             if credential["host"] == host:
                 placeholder, secret = credential["placeholder"].encode(), _read_secret(credential["key_file"], host)
-                self._stand_ins |= dict.fromkeys(secret_forms(secret), placeholder)
+                self._replacements |= dict.fromkeys(secret_forms(secret), placeholder)
                 if port == credential.get("port", HTTPS_PORT):
                     self._secrets[placeholder] = secret.encode()
         self.login: bytes | None = None  # a private registry's Authorization
         if (registry := grant.get("registries", {}).get(host)) and (login := registry["login"]):
             secret = _read_secret(login["key_file"], host)
             value = _header_value(login["user"], secret)
-            self._stand_ins |= dict.fromkeys((*secret_forms(secret), value.split()[1]), _WITHHELD)
+            self._replacements |= dict.fromkeys((*secret_forms(secret), value.split()[1]), _WITHHELD)
             self.login = value if port == registry["port"] else None
 
     def in_target(self, target: bytes) -> bytes:
@@ -47,7 +47,7 @@ class Keys:
 
     def scrubber(self) -> Scrubber | None:
         """For the response, once the request has been swapped. None on a host that has no key."""
-        return Scrubber(self._stand_ins) if self._stand_ins else None
+        return Scrubber(self._replacements) if self._replacements else None
 
     def _in_basic(self, value: bytes) -> bytes | None:
         if not (basic := _BASIC.fullmatch(value)):
@@ -59,7 +59,7 @@ class Keys:
         if not swaps:
             return None
         sent = base64.b64encode(pair)
-        self._stand_ins[sent] = basic[2]
+        self._replacements[sent] = basic[2]
         return basic[1] + sent
 
     def _secret(self, placeholder: re.Match[bytes]) -> bytes:

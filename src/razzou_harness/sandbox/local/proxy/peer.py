@@ -35,8 +35,11 @@ class Peer:
 
 
 class Client(Peer):
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, early: bytes = b"") -> None:
+        """`early` is what was already read from the channel."""
         super().__init__(channel, h11.SERVER)
+        if early:
+            self.http.receive_data(early)
 
     @property
     def awaits_response(self) -> bool:

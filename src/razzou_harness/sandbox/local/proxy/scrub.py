@@ -32,16 +32,16 @@ def _inside_base64(secret: bytes) -> set[str]:
 
 
 class Scrubber:
-    """Replaces each form with its stand-in. How a stream is cut into chunks makes no difference to the result."""
+    """Replaces each form of a key. How a stream is cut into chunks makes no difference to the result."""
 
-    def __init__(self, stand_ins: Mapping[bytes, bytes], *, keeps_length: bool = False) -> None:
+    def __init__(self, replacements: Mapping[bytes, bytes], *, keeps_length: bool = False) -> None:
         self.keeps_length = keeps_length  # then ranges, lengths and encodings pass as they are
-        self._stand_ins = stand_ins
-        self._pattern = re.compile(b"|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True))))
+        self._replacements = replacements
+        self._pattern = re.compile(b"|".join(map(re.escape, sorted(replacements, key=len, reverse=True))))
         self._held = b""
 
     def whole(self, text: bytes) -> bytes:
-        return self._pattern.sub(lambda match: self._stand_ins[match[0]], text)
+        return self._pattern.sub(lambda match: self._replacements[match[0]], text)
 
     def feed(self, chunk: bytes) -> bytes:
         """All that is safe to pass on. Only a tail that could grow into a form waits for the next chunk."""
@@ -51,7 +51,7 @@ class Scrubber:
         for match in self._pattern.finditer(text):
             if match.start() >= undecided:
                 break
-            parts += [text[done : match.start()], self._stand_ins[match[0]]]
+            parts += [text[done : match.start()], self._replacements[match[0]]]
             done = match.end()
             if done > undecided:
                 undecided = self._undecided_from(text, done)
@@ -64,7 +64,7 @@ class Scrubber:
 
     def _undecided_from(self, text: bytes, start: int) -> int:
         earliest = len(text)
-        for form in self._stand_ins:
+        for form in self._replacements:
             index = text.find(form[:1], max(start, len(text) - len(form) + 1), earliest)
             while index >= 0 and not form.startswith(text[index:]):
                 index = text.find(form[:1], index + 1, earliest)

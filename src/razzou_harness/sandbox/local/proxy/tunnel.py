@@ -26,9 +26,7 @@ class Tunnel:
     def __init__(self, state: State, meters: Meters, token: str, channel: Channel, early: bytes) -> None:
         self._state, self._meters = state, meters
         self._token = token
-        self._client = Client(channel)
-        if early:
-            self._client.http.receive_data(early)
+        self._client = Client(channel, early)
         self._method = b""
         self._target = ""  # what a refusal would be tallied as
 
@@ -67,9 +65,7 @@ class Tunnel:
         established = h11.Response(status_code=200, reason=b"Connection established", headers=[])
         if on_this_machine(self._grant(), *address):
             await self._client.send(established)
-            early, self._client = self._client.http.trailing_data[0], Client(self._client.channel)
-            if early:
-                self._client.http.receive_data(early)
+            self._client = Client(self._client.channel, self._client.http.trailing_data[0])
             return address
 
         from razzou_harness.sandbox.local.proxy.authority import server_context  # an unused proxy never pays for it
