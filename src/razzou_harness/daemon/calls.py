@@ -16,7 +16,7 @@ from razzou_harness.core.state import State
 from razzou_harness.core.team.records import SubmissionKind
 from razzou_harness.daemon import drafts, submission
 from razzou_harness.daemon.functions.caller import Caller
-from razzou_harness.daemon.functions.gate import Gate
+from razzou_harness.daemon.functions.dispatcher import Dispatcher
 from razzou_harness.daemon.logs import report
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.transcript import Transcript, read_transcript
@@ -45,7 +45,7 @@ class _Envelope(BaseModel):
 @dataclass(frozen=True)
 class Host:
     parts: Parts
-    gate: Gate
+    functions: Dispatcher
 
     @property
     def state(self) -> State:
@@ -77,7 +77,7 @@ class Host:
         return read_transcript(self.parts.project.attempt_folder(feature, attempt))
 
     async def script(self, code: str) -> str:
-        outcome = await self.gate.script(code, PRINTED_CHARS)
+        outcome = await self.functions.script(code, PRINTED_CHARS)
         if outcome.error:
             raise Failed(outcome.error, printed=outcome.output)
         return outcome.output or "It printed nothing."
@@ -94,7 +94,7 @@ class Calls:
     def __init__(self, parts: Parts, sandbox: str, role: Role, subject: str, folder: Path) -> None:
         self._parts, self._sandbox, self.role, self._subject = parts, sandbox, role, subject
         self._mark = folder / "refused"  # on disk, since the next daemon may be the one to ask
-        self._gate = Gate(parts, Caller(role, subject, sandbox))
+        self._functions = Dispatcher(parts, Caller(role, subject, sandbox))
         self._tasks: dict[str, asyncio.Task[None]] = {}
         # An Architect's calls read its files, and must not overtake each other.
         self._slots = asyncio.Semaphore(1 if role == "architect" else AT_ONCE)
@@ -184,7 +184,7 @@ class Calls:
 
     async def _function(self, name: str, arguments: object) -> str:
         async with self._function_slots:
-            answer = await self._gate.call(name, arguments)
+            answer = await self._functions.call(name, arguments)
         if "error" in answer:
             raise Failed(answer["error"])
         return json.dumps(answer["result"], ensure_ascii=False)
@@ -192,10 +192,12 @@ class Calls:
     async def run(self, call: str, name: str, arguments: object) -> str:
         tools = tools_of(self._parts.state, self.role)
         if name not in tools:
-            name, listed = one_line(name, 100), [*tools, *self._gate.granted]
+            name, listed = one_line(name, 100), [*tools, *self._functions.granted]
             has = f"{suggestion(name, listed)} It has: {', '.join(listed) or 'none'}."
             raise Refused(f"The {self.role.title()} has no tool {name}.{has}")
-        caller = Call(Host(self._parts, self._gate), self._sandbox, self.role, self._subject, f"{self._sandbox}/{call}")
+        caller = Call(
+            Host(self._parts, self._functions), self._sandbox, self.role, self._subject, f"{self._sandbox}/{call}"
+        )
         slots = self._function_slots if name == "run_python" else self._slots
         try:
             async with slots, asyncio.timeout(tools[name].limit_sec):

@@ -1,1 +1,1 @@
-"""Host functions: the gate that every call passes, its worker, and what a handler may ask of the daemon."""
+"""Host functions: the dispatcher that every call passes, its worker, and what a handler may ask of the daemon."""

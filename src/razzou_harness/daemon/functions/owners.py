@@ -5,7 +5,7 @@ import json
 
 from razzou_harness.api import requests
 from razzou_harness.daemon.functions.caller import Caller
-from razzou_harness.daemon.functions.gate import Gate
+from razzou_harness.daemon.functions.dispatcher import Dispatcher
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.errors import InvalidInput
 
@@ -20,10 +20,10 @@ async def answer(parts: Parts, request: requests.Script | requests.CallFunction 
         return "Stopped."
     _running[request.id] = asyncio.current_task()
     try:
-        gate = Gate(parts, Caller())
+        dispatcher = Dispatcher(parts, Caller())
         if isinstance(request, requests.CallFunction):
-            return json.dumps(await gate.call(request.name, _parsed(request.arguments)))
-        outcome = await gate.script(request.code, PRINTED_CHARS)
+            return json.dumps(await dispatcher.call(request.name, _parsed(request.arguments)))
+        outcome = await dispatcher.script(request.code, PRINTED_CHARS)
         if "scripts." in outcome.error and not parts.state.loaded:
             outcome = outcome._replace(error=f"{outcome.error}\nThat is the default, as no valid config is committed.")
         return json.dumps(outcome._asdict())

@@ -32,8 +32,8 @@ LOGGED_CHARS = 500
 REFUSALS_A_MINUTE = 20  # that are logged; a loop must not fill the disk
 
 
-class Gate:
-    """One caller's."""
+class Dispatcher:
+    """Each caller has one, which keeps its call rates and its purse."""
 
     def __init__(self, parts: Parts, caller: Caller) -> None:
         self._parts, self._caller, self._purse = parts, caller, Purse(parts, caller)
