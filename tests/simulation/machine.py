@@ -12,10 +12,12 @@ import shutil
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
-from razzou_harness.daemon import absences, logs
+from razzou_harness.app import housekeeping
+from razzou_harness.daemon import absences, briefing, logs
 from razzou_harness.store import log
 from tests.simulation.loop import PROCESS, Loop
 from tests.simulation.world import Violation, World
@@ -27,7 +29,7 @@ _names = itertools.count()
 def _on_audit(event, arguments):
     writes = event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
     if writes and PROCESS.get() and str(arguments[0]).startswith(str(_world.project.root)):
-        _world.faults.may_crash("crash at a file", f"before writing {Path(arguments[0]).name.split('.')[-2:]}")
+        _world.faults.may_crash("crash at a file", "before writing a file")
         if event == "open" and "disk" in _world.faults.down:
             raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -51,6 +53,8 @@ def take_over():
     shutil.disk_usage = lambda _: SimpleNamespace(total=2**40, free=0 if "disk" in _world.faults.down else 2**39)
     absences.has_route = lambda: "network" not in _world.faults.down
     logs.stderr_is_journal, logs.to_journal = lambda: True, _on_report
+    housekeeping.clean = housekeeping._tidy = lambda _: asyncio.sleep(0)  # they are about real files and packs
+    briefing.json_schemas = cache(briefing.json_schemas)
     log.SNAPSHOT_EVERY = 20
 
 

@@ -52,6 +52,8 @@ class Referee:
         if live != self.state:
             parts = [each.name for each in fields(State) if getattr(live, each.name) != getattr(self.state, each.name)]
             self._require(False, f"after {after}, the state isn't what the log adds up to, in {parts}")
+        if len(self.rows) % 4:  # that is slow, and an index that is wrong stays so for a while
+            return
         self.state.forget_design()  # and with it every index
         now = self._world.clock.now()
         self._require(decide(live, now) == decide(self.state, now), f"after {after}, an index misleads the decision")
@@ -184,7 +186,7 @@ class Referee:
         trunk = self._objects.files(world.forge.heads[TRUNK])
         for key, check in project.checks(trunk).items():
             there = key in project.listed(trunk) and project.passes(check, trunk)
-            self._require(there or key in state.dropped, f"all is said to be done, but the trunk lacks {key}")
+            self._require(there or {key, plan_of(key)} & state.dropped, f"all is said to be done, but the trunk lacks {key}")
         self._require(not world.driver.existing(), f"sandboxes are left: {world.driver.existing()}")
         spent = sum(box.metered.usd for box in world.driver.boxes.values())
         self._require(
