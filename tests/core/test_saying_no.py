@@ -5,6 +5,7 @@ import pytest
 from razzou_harness.api.requests import Cancel, Retry, Revise
 from razzou_harness.core import events as e
 from razzou_harness.core import ledger
+from razzou_harness.core.checks import standing_checks
 from razzou_harness.core.commands import Develop
 from razzou_harness.core.decide import decide
 from razzou_harness.errors import HarnessError
@@ -36,6 +37,18 @@ def test_a_cancelled_feature_takes_its_dependants_and_the_plan_is_merged_without
     assert story.steps() == ["Prepare m/P2/D"]
     with pytest.raises(HarnessError, match="merged without"):
         story.owner(Retry(A))
+
+
+def test_a_cancelled_rebuild_is_not_accepted_by_the_merge_so_its_new_check_binds_no_other_plan():
+    story = TeamStory(plan(feature("A"), feature("C")), plan(feature("D"), key="m/P2"))
+    story.build(A)
+    story.build(C)
+    story.read(plan(feature("A", "test -f another"), feature("C")), plan(feature("D"), key="m/P2"))
+    story.owner(Cancel(A))
+    story.sync("m/P1")
+    story.merge("m/P1")
+    binding = [check.id for check in standing_checks(story.state, "m/P2")]
+    assert (story.feature(A)[0], binding) == ("cancelled", ["has-C"])
 
 
 def test_a_running_attempt_is_stopped_its_work_kept_and_nothing_charged(story):

@@ -6,6 +6,7 @@ import pytest
 from razzou_harness.core.events import PlanMerged
 from razzou_harness.daemon.pull_reader import PullReader
 from razzou_harness.forge.contract import Reading
+from razzou_harness.git.run import GitError
 from tests.protect.pulls import ledger
 from tests.support.designs import feature, plan
 from tests.support.memory import journal_of
@@ -25,8 +26,11 @@ def test_ci_that_never_begins_is_waited_for_while_awake_and_not_again_after_a_re
     async def merge(head, trunk):
         return "tree", []
 
+    async def git(*arguments, ok):
+        return SimpleNamespace(text="fork")
+
     def start():
-        return PullReader(journal, clock, SimpleNamespace(read=read), SimpleNamespace(merge=merge))
+        return PullReader(journal, clock, SimpleNamespace(read=read), SimpleNamespace(merge=merge, git=git))
 
     def verdict(reader, time, slept):
         clock.time, clock.slept = time, slept
@@ -37,6 +41,28 @@ def test_ci_that_never_begins_is_waited_for_while_awake_and_not_again_after_a_re
     moments = [(0, 0), (3599, 3000), (3600, 3000)]
     assert [verdict(reader, *moment) for moment in moments] == ["pending", "pending", "absent"]
     assert verdict(start(), 3601, 3000) == "absent"
+
+
+@pytest.mark.command
+def test_a_git_that_fails_once_is_not_remembered_as_a_conflict(tmp_path, monkeypatch):
+    story = PullStory(plan(feature("F01")))
+    story.build("m/P1/F01")
+    story.deliver()
+    project, known = Mirrored(tmp_path, story, {}), story.state.pulls["m/P1"]
+    story.state.plans["m/P1"].head = project.commit({"F01": ""}, project.base)
+
+    async def read(numbers, commits):
+        return Reading({known.pull.number: known.pull}, dict.fromkeys(commits, ()))
+
+    async def full_disk(*sides):
+        raise GitError("No space left on device")
+
+    reader = PullReader(project.parts.journal, project.parts.clock, SimpleNamespace(read=read), project.mirror)
+    with monkeypatch.context() as patch, pytest.raises(GitError):
+        patch.setattr(project.mirror, "merge", full_disk)
+        asyncio.run(reader.look())
+    asyncio.run(reader.look())
+    assert not known.conflicts
 
 
 @pytest.mark.command

@@ -297,3 +297,19 @@ def test_an_install_hook_that_rewrites_a_protected_file_trips_the_wire_and_what_
     owner.up(exits=3)
     (ended,) = owner.events("attempt.ended")
     assert ended["failure"]["message"] == "init.sh changed protected files while it ran: pytest.ini"
+
+
+@pytest.mark.host_side
+def test_a_pass_in_a_developers_sandbox_does_not_stand_in_for_the_full_run(owner, turnstile):
+    settings = {"checks": [check("asks", Turnstile.WAIT)], "network": Turnstile.NETWORK}
+    owner.design(plan(feature("F01"), feature("F02", "false")), developer={"maxAttempts": 1}, **settings)
+    turnstile.open()
+    owner.up(exits=3)
+    owner.git("switch", "-q", "plan/m/P1")
+    owner.commit({"mine": ""})
+    owner.run("retry", "F02")
+    owner.up(exits=3)  # only its baseline has seen the owner's commit
+    owner.run("cancel", "F02")
+    before = len(turnstile.requests)
+    owner.up()
+    assert (len(turnstile.requests) - before, owner.status()["plans"]["m/P1"]["state"]) == (1, "ready_to_merge")

@@ -186,7 +186,9 @@ class Referee:
         trunk = self._objects.files(world.forge.heads[TRUNK])
         for key, check in project.checks(trunk).items():
             there = key in project.listed(trunk) and project.passes(check, trunk)
-            self._require(there or {key, plan_of(key)} & state.dropped, f"all is said to be done, but the trunk lacks {key}")
+            self._require(
+                there or {key, plan_of(key)} & state.dropped, f"all is said to be done, but the trunk lacks {key}"
+            )
         self._require(not world.driver.existing(), f"sandboxes are left: {world.driver.existing()}")
         spent = sum(box.metered.usd for box in world.driver.boxes.values())
         self._require(

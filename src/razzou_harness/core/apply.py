@@ -232,8 +232,8 @@ def _charge(budget: Budget, attempt: Attempt, event: e.AttemptEnded) -> None:
         budget.escalated, budget.failure = True, event.failure
 
 
-def _features_of(state: State, plan: str) -> list[FeatureState]:
-    return [feature for key, feature in state.features.items() if plan_of(key) == plan]
+def _features_of(state: State, plan: str) -> dict[str, FeatureState]:
+    return {key: feature for key, feature in state.features.items() if plan_of(key) == plan}
 
 
 def _forget_fixes(state: State, plan: str) -> None:
@@ -255,7 +255,7 @@ def _plans(state: State, event: e.Event) -> None:
             state.plans[event.plan].advance(event.commit, event.trunk, epoch)
             state.plans[event.plan].hold, state.plans[event.plan].overruled = None, False
             state.drop_fix(event.plan, "conflict")  # the owner may have resolved it
-            for feature in _features_of(state, event.plan) if event.commit is None else ():
+            for feature in _features_of(state, event.plan).values() if event.commit is None else ():
                 feature.rebuild, feature.commit = False, None  # its earlier build is gone, so it must fail first
             if event.commit is None:
                 _forget_fixes(state, event.plan)
@@ -273,9 +273,9 @@ def _plans(state: State, event: e.Event) -> None:
             plan = state.plans[event.plan]
             plan.merged, plan.merge_requested, plan.landing, plan.hold = event.commit, False, None, None
             state.drop_fix(event.plan)
-            for feature in _features_of(state, event.plan):
+            for key, feature in _features_of(state, event.plan).items():
                 # The merge itself may have brought a new definition, which is read first. Merged work isn't rebuilt.
-                feature.accepted |= feature.rebuild
+                feature.accepted |= feature.rebuild and key not in state.dropped
                 feature.rebuild = False
             _new_epoch(state)
         case e.PlanReopened():

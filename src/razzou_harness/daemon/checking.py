@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from razzou_harness.core.events import ChecksFlaked
 from razzou_harness.core.records import CheckResult, Refusal
+from razzou_harness.core.state import State
 from razzou_harness.daemon.check_run import INIT, Audience, Subject
 from razzou_harness.daemon.installing import MISLEADS, after_init
 from razzou_harness.daemon.parts import Parts
@@ -74,6 +75,15 @@ def proof(parts: Parts, tree: str, checks: Sequence[Check], design: Design | Non
     protect = (design or parts.state.design).config.protect.model_dump_json()
     facts = [tree, sorted(c.model_dump_json() for c in checks), parts.driver.environment(), access.env, access.digest]
     return hashlib.sha256(json.dumps([*facts, protect], sort_keys=True).encode()).hexdigest()
+
+
+def of_baseline(digest: str) -> str:
+    """A Developer's sandbox may reach more than a check's. So a pass in it never stands in for a plan's full run."""
+    return digest and f"{digest} baseline"
+
+
+def is_green(state: State, digest: str) -> bool:
+    return digest in state.proofs or of_baseline(digest) in state.proofs
 
 
 def describe(verdict: Verdict, branch: str = "") -> str:

@@ -12,7 +12,7 @@ from razzou_harness.core.state import Attempt, State, plan_of
 from razzou_harness.daemon import installing, tfplan
 from razzou_harness.daemon.candidate import Refused, build
 from razzou_harness.daemon.check_run import TRIPWIRE
-from razzou_harness.daemon.checking import Verdict, check_commit, describe, fixable_by_developer, proof
+from razzou_harness.daemon.checking import Verdict, check_commit, describe, fixable_by_developer, is_green, proof
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.recovery.history import landings
 from razzou_harness.daemon.sandboxes import CHECKS, use_by, use_for
@@ -163,7 +163,7 @@ async def _doubt_parent(
 ) -> None:
     """A commit of the owner's may have broken everything under it, its own checks too."""
     moved = parent != attempt.base and not ahead_of(parts.state, plan_of(attempt.feature), attempt.feature)
-    if older and moved and proof(parts, await parts.mirror.tree(parent), checks.standing) not in parts.state.proofs:
+    if older and moved and not is_green(parts.state, proof(parts, await parts.mirror.tree(parent), checks.standing)):
         transcript.note("Older checks failed too. Without the change, on its parent:")
         await _blame_parent(parts, attempt, parent, checks.standing, older, transcript)
 

@@ -23,7 +23,7 @@ from razzou_harness.core.records import Failure, Hold, Pause
 from razzou_harness.core.state import Attempt, State, plan_of
 from razzou_harness.daemon import launches, limits, merging, spend, workspace
 from razzou_harness.daemon.check_run import BASE, Subject
-from razzou_harness.daemon.checking import Verdict, describe, fixable_by_developer, proof
+from razzou_harness.daemon.checking import Verdict, describe, fixable_by_developer, is_green, of_baseline, proof
 from razzou_harness.daemon.installing import MISLEADS, after_init
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.sandboxes import use_by, use_for
@@ -147,7 +147,7 @@ async def _try(
         fix = state.fix(key)  # it has no check to fail first, and may be there because the branch is red
         if not fix:
             transcript.note(f"Before the work, one of these must fail: {listing(check.id for check in checks.own)}.")
-            await run.run([*checks.project, *checks.own] if passed in state.proofs else checks.all)
+            await run.run([*checks.project, *checks.own] if is_green(state, passed) else checks.all)
         own = [result for result in run.results if any(result.id == check.id for check in checks.own)]
         baseline = Verdict(tuple(r for r in run.results if r not in own), await run.refusals(), run.snapshot)
         if baseline.failed and not joins:
@@ -177,7 +177,7 @@ async def _try(
                 agent=agent.name,
                 failed_before=failing,
                 policy_digest=parts.sandboxes.access(use_by(agent)).digest,
-                proof="" if fix else passed,
+                proof="" if fix or is_green(state, passed) else of_baseline(passed),
                 model=player.model,
                 fresh_until=now + FRESH_FOR * (now - began),
             )

@@ -10,9 +10,9 @@ from razzou_harness.core.state import State, plan_of
 from razzou_harness.daemon.clock import Clock
 from razzou_harness.daemon.journal import Journal
 from razzou_harness.daemon.recovery import accepted_at
+from razzou_harness.daemon.recovery.history import fork_point
 from razzou_harness.forge.contract import Pulls, Reading
 from razzou_harness.git.mirror import Mirror
-from razzou_harness.git.run import GitError
 from razzou_harness.protect.lock import LOCK
 
 LATER_COMMITS = 5  # whose deployment is looked at too
@@ -119,8 +119,6 @@ class PullReader:
     async def _in_conflict(self, head: str) -> bool:
         """The forge's own answer comes late. A lock that conflicts is written anew."""
         if (pair := (head, self._state.trunk)) not in self._conflicts:
-            try:
-                self._conflicts[pair] = bool({*(await self._mirror.merge(*pair))[1]} - {LOCK})
-            except GitError:  # they share no history
-                self._conflicts[pair] = True
+            related = await fork_point(self._mirror, *pair)
+            self._conflicts[pair] = not related or bool({*(await self._mirror.merge(*pair))[1]} - {LOCK})
         return self._conflicts[pair]
