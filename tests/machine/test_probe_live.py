@@ -9,7 +9,7 @@ import pytest
 from razzou_harness.design.config import AwsConfig
 from razzou_harness.machine import probe as package
 from razzou_harness.machine.probe import subjects, visitor
-from razzou_harness.machine.probe.aws import AwsTries, read_backend
+from razzou_harness.machine.probe.aws import AwsTries
 from razzou_harness.machine.probe.targets import real_targets
 from razzou_harness.network.policy import THIS_MACHINE
 from razzou_harness.sandbox.driver import AwsRole
@@ -196,13 +196,3 @@ def test_live_alone_brings_in_the_real_targets(monkeypatch):
 
     monkeypatch.setattr(package, "run", run)
     assert [asyncio.run(given(live)) for live in (False, True)] == [[None], [real_targets]]
-
-
-def test_the_backends_file_wins_over_its_block(tmp_path):
-    (tmp_path / "main.tf").write_text(
-        'terraform {\n  backend "s3" {\n    key = "a/b.tfstate"\n    bucket = "old"\n  }\n}\n'
-        'resource "aws_s3_object" "x" {\n  key = "other"\n}\n'
-    )
-    assert read_backend(tmp_path, "staging.hcl") == {"key": "a/b.tfstate", "bucket": "old"}
-    (tmp_path / "staging.hcl").write_text('bucket = "new" # ours\n# key = "commented"\n')
-    assert read_backend(tmp_path, "staging.hcl") == {"key": "a/b.tfstate", "bucket": "new"}

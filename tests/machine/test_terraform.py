@@ -9,7 +9,7 @@ from razzou_harness.daemon import tfplan
 from razzou_harness.design.config import TerraformConfig
 from razzou_harness.errors import InvalidInput
 from razzou_harness.machine.support import ignored, unsupported
-from razzou_harness.machine.terraform import findings, scaffold
+from razzou_harness.machine.terraform import findings, read_backend, scaffold
 from razzou_harness.sandbox.local import toolchains
 from tests.support.designs import check, design, feature, gate, plan
 from tests.support.terraform import TOFU, plans
@@ -118,3 +118,21 @@ def test_a_program_that_a_shown_folder_only_links_to_is_shown_too(tmp_path):
     (tmp_path / "shown/bin/terraform").symlink_to(tmp_path / "terraform")
     tools = toolchains.find_toolchains(Path("/nowhere"), {"PATH": f"{tmp_path}/shown/bin"}, [tmp_path / "shown"])
     assert tools.programs == {"terraform": tmp_path / "terraform"}
+
+
+def test_the_backends_file_wins_over_its_block(tmp_path):
+    (tmp_path / "main.tf").write_text(
+        'terraform {\n  backend "s3" {\n    key = "a/b.tfstate"\n    bucket = "old"\n  }\n}\n'
+        'resource "aws_s3_object" "x" {\n  key = "other"\n}\n'
+    )
+    assert read_backend(tmp_path, "staging.hcl") == {"key": "a/b.tfstate", "bucket": "old"}
+    (tmp_path / "staging.hcl").write_text('bucket = "new" # ours\n# key = "commented"\n')
+    assert read_backend(tmp_path, "staging.hcl") == {"key": "a/b.tfstate", "bucket": "new"}
+
+
+def test_a_backend_that_terraform_would_not_read_is_not_taken(tmp_path):
+    block = 'terraform {{\n  backend "s3" {{\n    bucket = "{}"\n  }}\n}}\n'.format
+    (tmp_path / ".backup.tf").write_text(block("hidden").replace("bucket", "key"))
+    (tmp_path / "main.tf").write_text(f"{block('used')}/*\n{block('old')}*/\n")
+    (tmp_path / "staging.hcl").write_text('/*\nregion = "us-east-1"\n*/\n')
+    assert read_backend(tmp_path, "staging.hcl") == {"bucket": "used"}

@@ -18,8 +18,8 @@ from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.github.link import NO_FLAGS, Link
 from razzou_harness.machine.settings import Folders, load_settings
 from razzou_harness.machine.setup.aws import NO_AWS, Aws
-from razzou_harness.machine.setup.hosted_files import state_bucket
 from razzou_harness.machine.setup.steps import Guide, RepositorySteps
+from razzou_harness.machine.terraform import state_bucket
 from razzou_harness.machine.worktree import read_config, read_design
 from razzou_harness.text import listing
 

@@ -59,6 +59,9 @@ def far_side(program: str) -> str:
     return " ".join([*map("=".join, OFFLINE.items()), shlex.join(["git", *settings, program])])
 
 
+_FETCH_NEARBY = ("fetch", *FETCH_OPTIONS, f"--upload-pack={far_side('upload-pack')}")  # from a folder
+
+
 class Mirror:
     def __init__(
         self,
@@ -97,9 +100,8 @@ class Mirror:
             await self._take(source, commit, branch)
             return
         git, ref = (self.git, f"refs/heads/{branch}") if branch else (self._trunk, "refs/heads/trunk")
-        options = (*FETCH_OPTIONS, f"--upload-pack={far_side('upload-pack')}")
         async with self._taking:  # of two that write one ref, git fails the second
-            await git("fetch", *options, str(source), f"+{commit}:{ref}")
+            await git(*_FETCH_NEARBY, str(source), f"+{commit}:{ref}")
             if not branch:
                 self._trunk_tip, self._fetched_from = commit, source
 
@@ -129,8 +131,7 @@ class Mirror:
             source = self.git.folder
         elif self._trunk_tip or self._history.has_gaps(source := self._source.common):
             return False
-        options = (*FETCH_OPTIONS, f"--upload-pack={far_side('upload-pack')}")
-        return not (await self._trunk("fetch", *options, str(source), commit, ok=(0, 1, 128))).code
+        return not (await self._trunk(*_FETCH_NEARBY, str(source), commit, ok=(0, 1, 128))).code
 
     async def _download_trunk(self, commit: str, fetch: Callable[..., Awaitable[object]]) -> None:
         """It fills the gaps of a mirror that was made from a shallow or partial clone."""

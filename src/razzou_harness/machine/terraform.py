@@ -1,4 +1,4 @@
-"""The files that Terraform needs in a project: what setup adds, and what doctor looks for."""
+"""The files that Terraform needs in a project: what setup adds, what doctor looks for, and what they say."""
 
 import json
 import re
@@ -12,11 +12,13 @@ from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.init import ignore
 
 IGNORED = (".terraform/", "*.tfstate", "*.tfstate.*", "*.tfplan")
-_BUCKET = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
+BUCKET = r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]"
 _HEREDOC = r"<<-?([\w-]+)\r?\n(?:.*?\n)??[ \t]*\2\r?$"
 _NO_CODE = re.compile(rf'("(?:[^"\\\n]|\\.)*")|{_HEREDOC}|(?:#|//)[^\n]*|/\*.*?\*/', re.DOTALL | re.MULTILINE)
 _BACKEND = re.compile(r'(?:^|\{)[ \t]*backend\s+"?(\w+)"?\s*\{', re.MULTILINE)
 
+_S3_BLOCK = re.compile(r'^\s*backend\s+"s3"\s*\{([^}]*)', re.MULTILINE)
+_SETTING = re.compile(r'^\s*(bucket|key|region)\s*=\s*"([^"\n]+)"', re.MULTILINE)
 _STATE = """terraform {
   # The first version that locks an S3 state with no DynamoDB table.
   required_version = ">= 1.10"
@@ -39,9 +41,9 @@ variable "region" {
 
 def scaffold(root: Path, *, project: str, region: str, bucket: str) -> list[str]:
     """Adds what is missing, and changes nothing that is there. Gives the files that it wrote."""
-    if not _BUCKET.fullmatch(bucket):
+    if not re.fullmatch(BUCKET, bucket):
         raise InvalidInput(
-            f"{bucket!r} is no S3 bucket's name. Give 3 to 63 lower-case letters, digits, dots and dashes."
+            f"{bucket!r} is no S3 bucket's name. Give 3 to 63 lower-case letters, digits, dots and hyphens."
         )
     settings = TerraformConfig()
     folder = root / settings.dir
@@ -79,6 +81,22 @@ def findings(root: Path, config: Config) -> Iterator[Finding]:
         yield Finding("terraform", "ok", f"{settings.dir}/ has its S3 backend and its variables")
 
 
+def read_backend(folder: Path, settings_file: str) -> dict[str, str]:
+    """The S3 backend's plain settings: its block's, and over them the file's."""
+    blocks = (block for file in _sources(folder) for block in _S3_BLOCK.findall(_code(file)))
+    return dict(_SETTING.findall("\n".join(blocks))) | settings_in(folder / settings_file)
+
+
+def settings_in(file: Path) -> dict[str, str]:
+    """Its `bucket`, `key` and `region`, where they are plain strings."""
+    return dict(_SETTING.findall(_code(file))) if file.is_file() else {}
+
+
+def state_bucket(root: Path) -> str | None:
+    settings = TerraformConfig()
+    return read_backend(root / settings.dir, settings.backend_config).get("bucket")
+
+
 def _assign(**values: str | bool) -> str:
     """As `terraform fmt` would write it."""
     width = max(map(len, values))
@@ -87,9 +105,13 @@ def _assign(**values: str | bool) -> str:
 
 def _sources(folder: Path) -> list[Path]:
     """Terraform skips hidden files."""
-    return [file for file in folder.glob("[!.]*.tf") if file.is_file()]
+    return sorted(file for file in folder.glob("[!.]*.tf") if file.is_file())
+
+
+def _code(file: Path) -> str:
+    """Without its comments and heredocs."""
+    return _NO_CODE.sub(r"\1", file.read_text(errors="replace"))
 
 
 def _backends(folder: Path) -> set[str]:
-    code = (_NO_CODE.sub(r"\1", file.read_text(errors="replace")) for file in _sources(folder))
-    return {kind for text in code for kind in _BACKEND.findall(text)}
+    return {kind for file in _sources(folder) for kind in _BACKEND.findall(_code(file))}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from razzou_harness.api import reader
 from razzou_harness.api.project import CONFIG, Project
+from razzou_harness.git.objects import files_at, resolve
 from razzou_harness.git.run import Git
 from razzou_harness.git.source import owners_git
 from razzou_harness.machine.worktree import named_trunk
@@ -21,7 +22,7 @@ def find_trunk(root: Path) -> str:
     git = owners_git(root)
 
     def exists(branch: str, path: str = "") -> bool:
-        return not git.run("rev-parse", "-q", "--verify", f"refs/heads/{branch}:{path}", ok=(0, 1, 128)).code
+        return bool(resolve(git, f"refs/heads/{branch}:{path}"))
 
     if named := named_trunk(root):
         return named
@@ -36,6 +37,4 @@ def find_trunk(root: Path) -> str:
 
 def committed_files(git: Git, branch: str, *paths: str, under: str = "heads") -> dict[str, str]:
     """The blob id of each file at or below these paths."""
-    listing = git.run("--literal-pathspecs", "ls-tree", "-rz", f"refs/{under}/{branch}", "--", *paths, ok=(0, 128))
-    rows = (row.partition("\t") for row in listing.text.split("\0") if row)
-    return {path: head.split()[2] for head, _, path in rows}
+    return files_at(git, f"refs/{under}/{branch}", *paths)

@@ -1,6 +1,5 @@
 """The design as it stands in the owner's work tree, committed or not."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from razzou_harness.design.model import Design
 from razzou_harness.design.problems import Problem
 from razzou_harness.design.prompts import PROMPT_PATHS
 from razzou_harness.errors import InvalidInput
+from razzou_harness.git.objects import is_stored_as
 from razzou_harness.protect.decoding import DecodeError, decode_json, read_bounded
 
 
@@ -32,8 +32,8 @@ def read_config(root: Path) -> Config:
     return parse_config(_read(root, CONFIG), root.name)[0]
 
 
-def _paths(root: Path) -> list[str]:
-    walk = os.walk(root / "harness")
+def paths_under(root: Path, top: str) -> list[str]:
+    walk = os.walk(root / top)
     return [os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names]
 
 
@@ -45,7 +45,7 @@ def sized_design_files(root: Path, paths: Iterable[str]) -> list[str]:
 
 
 def read_design(root: Path) -> tuple[Design, list[Problem]]:
-    paths = _paths(root)
+    paths = paths_under(root, "harness")
     files = {path: _read(root, path) for path in sized_design_files(root, paths)}
     return parse_design(files, dict.fromkeys(paths, ""), root.name)  # blob ids matter only to the daemon
 
@@ -56,11 +56,9 @@ def uncommitted(root: Path, blob_ids: Mapping[str, str]) -> list[str]:
     def differs(path: str) -> bool:
         if not (file := root / path).is_file() or file.is_symlink() or "/." in path or "__pycache__" in path:
             return False
-        content, known = file.read_bytes(), blob_ids.get(path, "")
-        blobs = (b"blob %d\0%s" % (len(text), text) for text in (content, content.replace(b"\r\n", b"\n")))
-        return all(hashlib.new("sha256" if len(known) == 64 else "sha1", blob).hexdigest() != known for blob in blobs)
+        return not is_stored_as(file.read_bytes(), blob_ids.get(path, ""))
 
-    return sorted(filter(differs, ("init.sh", *_paths(root))))
+    return sorted(filter(differs, ("init.sh", *paths_under(root, "harness"))))
 
 
 def named_trunk(root: Path) -> str | None:

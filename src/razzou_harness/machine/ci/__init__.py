@@ -11,11 +11,12 @@ from razzou_harness.design.config import Config
 from razzou_harness.design.loading import parse_design
 from razzou_harness.errors import InvalidInput
 from razzou_harness.files import write_atomically
+from razzou_harness.git.objects import resolve
 from razzou_harness.git.source import owners_git
 from razzou_harness.machine.ci import workflow
 from razzou_harness.machine.ci.committed import as_committed
 from razzou_harness.machine.trunk import find_trunk
-from razzou_harness.machine.worktree import sized_design_files
+from razzou_harness.machine.worktree import paths_under, sized_design_files
 from razzou_harness.protect.lock import LOCK, locked_paths, render_lock
 from razzou_harness.protect.rules import Rules
 
@@ -48,22 +49,18 @@ def files(config: Config, trunk: str | None = None) -> dict[str, bytes]:
 
 def trunk_of(root: Path, config: Config) -> str:
     """With nothing to say otherwise, the workflow keeps its branch, so a pull request's is never taken for it."""
-
-    def exists(ref: str) -> bool:
-        return not owners_git(root).run("show-ref", "-q", "--verify", ref, ok=(0, 1, 128)).code
-
     if config.project.trunk:
         return config.project.trunk
-    kept = workflow.trunk_of(_read(root / WORKFLOW) or b"")
-    return (
-        kept if kept and exists(f"refs/heads/{kept}") and not exists("refs/remotes/origin/HEAD") else find_trunk(root)
-    )
+    git, kept = owners_git(root), workflow.trunk_of(_read(root / WORKFLOW) or b"")
+    if kept and resolve(git, f"refs/heads/{kept}") and not resolve(git, "refs/remotes/origin/HEAD"):
+        return kept
+    return find_trunk(root)
 
 
 def outdated(root: Path, config: Config) -> list[str]:
     """The CI files that the work tree lacks, has in another version, or should no longer have."""
     wanted = files(config, trunk_of(root, config))
-    return sorted([*_different(root, wanted), *leftovers(_present(root), wanted)])
+    return sorted([*_different(root, wanted), *leftovers(paths_under(root, PROGRAM), wanted)])
 
 
 def leftovers(paths: Iterable[str], wanted: dict[str, bytes]) -> list[str]:
@@ -82,7 +79,7 @@ def install(root: Path, config: Config, owner: str | None) -> list[str]:
     wanted = files(config, trunk_of(root, config))
     if (owners := _codeowners(config, owner)) and not has_codeowners(root):
         wanted[CODEOWNERS[0]] = owners
-    stale = leftovers(_present(root), wanted)
+    stale = leftovers(paths_under(root, PROGRAM), wanted)
     for path in (*wanted, LOCK):
         _check_the_way(root, path)
     rules = _rules(root)
@@ -128,11 +125,6 @@ def _codeowners(config: Config, owner: str | None) -> bytes | None:
             f"--owner: {owner!r} is no GitHub login. Give one like `owner`, or a team like `acme/leads`."
         )
     return "".join(f"{path} @{owner.removeprefix('@')}\n" for path in _OWNED.split()).encode()
-
-
-def _present(root: Path) -> list[str]:
-    walk = os.walk(root / PROGRAM)
-    return [os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names]
 
 
 def _read(file: Path) -> bytes | None:

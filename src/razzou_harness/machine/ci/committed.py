@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from razzou_harness.errors import InvalidInput
+from razzou_harness.git.objects import read_blobs
 from razzou_harness.git.run import Git
 from razzou_harness.git.source import Source, borrowing, owners_git
 from razzou_harness.git.survey import GITLINK
-from razzou_harness.protect.ci.repository import parse_batch
 
 _POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 _UPDATE = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "update-index", "-z")
@@ -43,8 +43,8 @@ def as_committed(root: Path, choose: Callable[[Iterable[str]], Iterable[str]]) -
         plain = _list(path for path in on_disk if path not in filtered)
         git.run(*_UPDATE, "--add", "--remove", "--replace", "--stdin", stdin=plain)
         blobs = {row.partition("\t")[2]: row.split()[1] for row in _rows(git, "ls-files", "-z", "--stage")}
-        batch = git.run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs.values()).encode()).out
-    contents = {path: data for path, data in zip(blobs, parse_batch(batch), strict=True) if data is not None}
+        batch = read_blobs(git, blobs.values())
+    contents = {path: data for path, data in zip(blobs, batch, strict=True) if data is not None}
     if missing := [path for path in blobs if path not in contents]:
         raise InvalidInput(f"This clone lacks the content of {missing[0]}. Run `git fetch --refetch --no-filter`.")
     return contents | {path: _pointer(root / path) for path, name in filtered.items() if name == "lfs"}

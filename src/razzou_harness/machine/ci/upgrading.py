@@ -4,32 +4,25 @@ import shlex
 from pathlib import Path
 
 from razzou_harness import __version__
-from razzou_harness.git.run import Git
+from razzou_harness.git.objects import files_at, read_blobs, resolve
 from razzou_harness.git.source import owners_git
 from razzou_harness.machine.ci import CODEOWNERS, PROGRAM, WORKFLOW, leftovers
 from razzou_harness.machine.trunk import current_branch
-from razzou_harness.protect.ci.repository import parse_batch
 from razzou_harness.protect.lock import LOCK
 
 BRANCH = f"harness/upgrade-{__version__}"
 
 
-def _exists(git: Git, name: str) -> bool:
-    return not git.run("rev-parse", "-q", "--verify", name, ok=(0, 1, 128)).code
-
-
 def published(root: Path, trunk: str, hosted: bool) -> str:
     """The trunk as GitHub last had it, for all that this clone knows."""
     remote = (f"{trunk}@{{upstream}}", f"refs/remotes/origin/{trunk}") if hosted else ()
-    return next((ref for ref in remote if _exists(owners_git(root), ref)), f"refs/heads/{trunk}")
+    return next((ref for ref in remote if resolve(owners_git(root), ref)), f"refs/heads/{trunk}")
 
 
 def ci_files_at(root: Path, ref: str) -> dict[str, bytes | None]:
     git = owners_git(root)
-    listed = git.run("ls-tree", "-rz", ref, "--", WORKFLOW, PROGRAM, ok=(0, 128)).text
-    blobs = {row.partition("\t")[2]: row.split()[2] for row in listed.split("\0") if row}
-    batch = git.run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs.values()).encode()).out
-    return dict(zip(blobs, parse_batch(batch), strict=True))
+    blobs = files_at(git, ref, WORKFLOW, PROGRAM)
+    return dict(zip(blobs, read_blobs(git, blobs.values()), strict=True))
 
 
 def is_current(found: dict[str, bytes | None], wanted: dict[str, bytes]) -> bool:
@@ -39,7 +32,7 @@ def is_current(found: dict[str, bytes | None], wanted: dict[str, bytes]) -> bool
 def commands(root: Path, trunk: str, hosted: bool, wanted: dict[str, bytes]) -> list[str]:
     """Those that are still to run. They commit the CI files alone, whatever else is staged."""
     git, title = owners_git(root), f"Harness: upgrade to {__version__}"
-    is_new = (root / CODEOWNERS[0]).exists() and not _exists(git, f"HEAD:{CODEOWNERS[0]}")
+    is_new = (root / CODEOWNERS[0]).exists() and not resolve(git, f"HEAD:{CODEOWNERS[0]}")
     paths = [WORKFLOW, PROGRAM, LOCK, *CODEOWNERS[:is_new]]
     commit = [["git", "add", "--", *paths], ["git", "commit", "-m", title, "--", *paths]]
     if not hosted and not git.run("remote").text:
@@ -47,7 +40,7 @@ def commands(root: Path, trunk: str, hosted: bool, wanted: dict[str, bytes]) -> 
         return [*map(shlex.join, steps), "harness upgrade"]
     steps = []
     if not is_current(ci_files_at(root, f"refs/heads/{BRANCH}"), wanted):
-        switch = [BRANCH] if _exists(git, f"refs/heads/{BRANCH}") else ["-c", BRANCH, trunk]
+        switch = [BRANCH] if resolve(git, f"refs/heads/{BRANCH}") else ["-c", BRANCH, trunk]
         committed = is_current(ci_files_at(root, f"refs/heads/{trunk}"), wanted) and len(switch) > 1
         steps = [["git", "switch", *switch], *([] if committed else commit)]
     body = f"The CI files of razzou-harness {__version__}."

@@ -1,6 +1,5 @@
 """Findings about a project on GitHub. They only read."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from razzou_harness.api.project import CONFIG
 from razzou_harness.design.config import Config
 from razzou_harness.forge.contract import ForgeDown, ForgeRefused
 from razzou_harness.forge.github.logins import StoredToken, stored_app
+from razzou_harness.git.objects import is_stored_as
 from razzou_harness.git.source import owners_git
 from razzou_harness.machine import ci
 from razzou_harness.machine.doctor.checkup import Checkup
@@ -87,7 +87,7 @@ class _Remote:
         paths = [CONFIG, *(ci.files(config) if config.own_ci else ())]
         theirs = self._run(blob_ids(self._api, self._repository, branch.commit.sha, paths))
         ours = {path: data for path in paths if (data := content(self._root, path)) is not None}
-        if different := [path for path, data in ours.items() if theirs.get(path) not in _ids(data)]:
+        if different := [path for path, data in ours.items() if not is_stored_as(data, theirs.get(path, ""))]:
             detail = f"only {trunk} at GitHub counts, and it differs from yours in {listing(folded(different))}"
             return Finding(name, "fail", detail, push)
         walk = ("--ignore-missing", f"refs/heads/{trunk}", "--not", branch.commit.sha, "--remotes")
@@ -105,9 +105,3 @@ class _Remote:
             return infracost(self._session, self._session.api(OwnerLogin(self._session.site)), self._repo)
         except ForgeRefused as error:
             return Finding("infracost", "skip", f"only your own login may list secrets. {error.problem}")
-
-
-def _ids(data: bytes) -> set[str]:
-    """As git may store it."""
-    blobs = (b"blob %d\0%s" % (len(text), text) for text in (data, data.replace(b"\r\n", b"\n")))
-    return {hashlib.sha1(blob, usedforsecurity=False).hexdigest() for blob in blobs}

@@ -3,7 +3,6 @@
 
 import json
 import re
-from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from razzou_harness.design.config import AwsConfig
@@ -15,7 +14,6 @@ from razzou_harness.text import one_line
 _VIEW_ROLE = re.compile(r"arn:aws[\w-]*:sts::(\d{12}):assumed-role/(harness-[\w+=,.@-]+-view)/")
 _ROLE_FIX = "Correct the view role's policy in AWS: docs/aws.md says what it must allow and deny."
 _KEY_FIX = "Store the view role again: harness keys set aws"
-_SETTING = re.compile(r'^\s*(bucket|key|region)\s*=\s*"([^"\n]+)"', re.MULTILINE)
 
 
 class AwsTries:
@@ -125,14 +123,3 @@ def _nothing(name: str, listed: Answer, what: str) -> Finding:
     if listed.error.startswith(("AccessDenied", "UnauthorizedOperation")):
         return Finding(name, "warn", f"the view role may not look for a target, so no {what} was tried", _ROLE_FIX)
     return Finding(name, "fail", f"looking for a target got {listed}", _KEY_FIX)
-
-
-def read_backend(folder: Path, settings_file: str) -> dict[str, str]:
-    """The S3 backend's plain settings: its block's, and over them the file's."""
-
-    def read(path: Path) -> str:
-        return path.read_text(errors="replace") if path.is_file() else ""
-
-    code = "\n".join(map(read, sorted(folder.glob("*.tf"))))
-    blocks = re.findall(r'^\s*backend\s+"s3"\s*\{([^}]*)', code, re.MULTILINE)
-    return dict(_SETTING.findall("\n".join([*blocks, read(folder / settings_file)])))

@@ -10,7 +10,7 @@ from razzou_harness.design.config import Config
 from razzou_harness.errors import HarnessError
 from razzou_harness.machine.drivers import Drivers
 from razzou_harness.machine.findings import Finding
-from razzou_harness.machine.probe.aws import AwsTries, read_backend
+from razzou_harness.machine.probe.aws import AwsTries
 from razzou_harness.machine.probe.lifetime import Sandboxes, turn
 from razzou_harness.machine.probe.nearby import set_out, try_canaries
 from razzou_harness.machine.probe.outside import open_hosts, try_control, try_outside
@@ -20,6 +20,7 @@ from razzou_harness.machine.probe.surroundings import Belongings, belongings, lo
 from razzou_harness.machine.probe.targets import Targets
 from razzou_harness.machine.probe.verdicts import merge
 from razzou_harness.machine.probe.visitor import Visitor
+from razzou_harness.machine.terraform import read_backend
 from razzou_harness.network.registries import Registries, discover_registries
 from razzou_harness.sandbox.driver import NeedsRepair, Unreachable
 from razzou_harness.sandbox.images import image_of

@@ -7,13 +7,13 @@ from pathlib import Path
 from razzou_harness.design.config import TerraformConfig
 from razzou_harness.design.problems import show
 from razzou_harness.errors import InvalidInput
-from razzou_harness.machine.probe.aws import read_backend
 from razzou_harness.machine.setup.guide import Guide
+from razzou_harness.machine.terraform import BUCKET, read_backend, settings_in
 
 _ROLE = r"arn:aws:iam::\d{12}:role/[\w+=,.@/-]{1,512}", "a role's ARN, like arn:aws:iam::123456789012:role/ci"
 _SHAPES = {
     "aws_region": (r"[a-z]{2}(-[a-z]+)+-\d", "an AWS region, like eu-west-1"),
-    "state_bucket": (r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", "an S3 bucket's name, like acme-terraform-state"),
+    "state_bucket": (BUCKET, "an S3 bucket's name, like acme-terraform-state"),
     "plan_role": _ROLE,
     "apply_role": _ROLE,
 }
@@ -49,10 +49,10 @@ class Aws:
         """Setup changes no file in iac/, so another answer would leave them at odds with CI's variables."""
         at = TerraformConfig()
         folder = root / at.dir
-        backend, region = read_backend(folder, at.backend_config), _assigned(folder / at.var_file, "region")
+        backend, region = read_backend(folder, at.backend_config), settings_in(folder / at.var_file).get("region")
 
         def place(key: str) -> str:
-            in_file = _assigned(folder / at.backend_config, key)
+            in_file = key in settings_in(folder / at.backend_config)
             return f"{at.dir}/{at.backend_config}" if in_file else f"the backend block in {at.dir}/"
 
         buckets = {place("bucket"): backend.get("bucket")}
@@ -66,12 +66,6 @@ class Aws:
                     f"The {key} can't be {given}: {' and '.join(others)}. Setup moves no state or resource, and "
                     f"changes no file in {at.dir}/. Give the same {key}, or change it there first."
                 )
-
-
-def _assigned(file: Path, key: str) -> str | None:
-    text = file.read_text(errors="replace") if file.is_file() else ""
-    match = re.search(rf'^\s*{key}\s*=\s*"([^"\n]+)"', text, re.MULTILINE)
-    return match[1] if match else None
 
 
 NO_AWS = Aws()

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from razzou_harness.git.objects import read_blobs, resolve
 from razzou_harness.git.run import Git
 from razzou_harness.machine.trunk import current_branch, find_trunk
-from razzou_harness.protect.ci.repository import parse_batch
 from razzou_harness.sandbox.driver import NeedsRepair
 
 MESSAGE = "Set up the harness"
@@ -23,7 +23,7 @@ class Commit:
     def __init__(self, root: Path, names: Iterable[str], ours: Callable[[str, bytes | None], bytes | None]) -> None:
         identity = {name: value for name, value in os.environ.items() if re.match("GIT_(AUTHOR|COMMITTER)_", name)}
         self._git, self._ours = Git(root, owners=True, env=identity), ours
-        self._parent = self._git.run("rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)).text
+        self._parent = resolve(self._git, "HEAD")
         self._whole: dict[str, bytes | None] = {}
         self.files = self._changed("HEAD", names)
 
@@ -35,8 +35,8 @@ class Commit:
     def _changed(self, tree: str, names: Iterable[str]) -> dict[str, bytes | None]:
         """Without a tree, against the index."""
         changed, names = {}, list(names)
-        batch = self._git.run("cat-file", "--batch", stdin=os.fsencode("".join(f"{tree}:{name}\n" for name in names)))
-        for name, old in zip(names, parse_batch(batch.out), strict=True):
+        blobs = read_blobs(self._git, (f"{tree}:{name}" for name in names))
+        for name, old in zip(names, blobs, strict=True):
             new = self._whole[name] if name in self._whole else self._ours(name, old)
             if new != old and (new is not None or name in self._whole):
                 changed[name] = new
@@ -50,7 +50,7 @@ class Commit:
                 f"The harness reads its files from {trunk}, and you are on {current or 'no branch'}.",
                 f"Switch to {trunk}, or name your trunk in harness/config.json as project.trunk.",
             )
-        if any(not git.run("rev-parse", "-q", "--verify", head, ok=(0, 1)).code for head in _UNDER_WAY):
+        if any(resolve(git, head) for head in _UNDER_WAY):
             raise NeedsRepair("A merge, cherry-pick or revert is under way.", "Finish it or abort it.")
         if any(git.run("var", f"GIT_{who}_IDENT", ok=(0, 128)).code for who in ("AUTHOR", "COMMITTER")):
             raise NeedsRepair("Git doesn't know who you are, so it can't commit.", _IDENTITY)

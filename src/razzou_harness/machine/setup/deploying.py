@@ -13,7 +13,6 @@ from razzou_harness.machine.github.session import Session
 from razzou_harness.machine.setup import files
 from razzou_harness.machine.setup.aws import NO_AWS, Aws, ask
 from razzou_harness.machine.setup.guide import Guide
-from razzou_harness.machine.setup.hosted_files import state_bucket
 from razzou_harness.machine.setup.proposal import Changes
 from razzou_harness.machine.worktree import read_config
 from razzou_harness.text import listing
@@ -50,7 +49,7 @@ class Deploying:
         known = config.aws.region if config.aws else None
         wanted = config.terraform or given != NO_AWS
         region = given.aws_region or (known if wanted else None) or ask(self._guide, "aws_region")
-        bucket = region and (given.state_bucket or state_bucket(root) or ask(self._guide, "state_bucket"))
+        bucket = region and (given.state_bucket or terraform.state_bucket(root) or ask(self._guide, "state_bucket"))
         if not (region and bucket):
             yield Finding("aws", "skip", "no region and state bucket were named", "harness setup --aws-region <region>")
             return

@@ -6,14 +6,12 @@ from tempfile import TemporaryDirectory
 
 from razzou_harness.design.config import Config
 from razzou_harness.design.loading import is_design_file, parse_design
+from razzou_harness.git.objects import files_at, read_blobs
 from razzou_harness.git.source import owners_git
-from razzou_harness.git.survey import GITLINK
 from razzou_harness.machine import ci, terraform
-from razzou_harness.machine.probe.aws import read_backend
 from razzou_harness.machine.setup.aws import fault
 from razzou_harness.machine.setup.commit import Commit
 from razzou_harness.machine.setup.files import content, folded
-from razzou_harness.protect.ci.repository import parse_batch
 from razzou_harness.protect.lock import LOCK, locked_paths, render_lock
 
 
@@ -27,9 +25,8 @@ def add_ci(root: Path, config: Config, owner: str | None, may_replace: Callable[
 
 def add_to_commit(commit: Commit, root: Path, config: Config) -> None:
     """Only files that are still as the harness wrote them, and a lock of the commit's tree, not the work tree's."""
-    listed = owners_git(root).run("ls-tree", "-rz", "HEAD", ok=(0, 128)).text
-    rows = (row.partition("\t") for row in listed.split("\0") if row)
-    tree = {path: head.split()[2] for head, _, path in rows if not head.startswith(GITLINK)}
+    git = owners_git(root)
+    tree = files_at(git, "HEAD")
     wanted = ci.files(config, ci.trunk_of(root, config))
     written = wanted | {path: data for path, data in _scaffold(root, config).items() if path not in tree}
     if (owners := content(root, ci.CODEOWNERS[0]) or b"").startswith(b"/harness/ @") and ci.CODEOWNERS[0] not in tree:
@@ -41,21 +38,17 @@ def add_to_commit(commit: Commit, root: Path, config: Config) -> None:
 
     def read(chosen: list[str]) -> dict[str, bytes]:
         old = [path for path in chosen if path not in new]
-        batch = owners_git(root).run("cat-file", "--batch", stdin="".join(f"{tree[p]}\n" for p in old).encode()).out
-        found = {path: data or b"" for path, data in zip(old, parse_batch(batch), strict=True)}
+        blobs = read_blobs(git, (tree[path] for path in old))
+        found = {path: data or b"" for path, data in zip(old, blobs, strict=True)}
         return found | {path: new[path] for path in chosen if path in new}
 
     rules = parse_design(read([*filter(is_design_file, paths)]), {}, root.name)[0].rules
     commit.put({LOCK: render_lock(rules, read([*locked_paths(rules, paths)]))})
 
 
-def state_bucket(root: Path) -> str | None:
-    return read_backend(root / "iac", "backend-configs/staging.hcl").get("bucket")
-
-
 def _scaffold(root: Path, config: Config) -> dict[str, bytes]:
     """Made anew, so that a run carries on from one that was cut short."""
-    if not (config.terraform and config.aws) or fault("state_bucket", bucket := state_bucket(root) or ""):
+    if not (config.terraform and config.aws) or fault("state_bucket", bucket := terraform.state_bucket(root) or ""):
         return {}
     with TemporaryDirectory() as scratch:
         names = terraform.scaffold(Path(scratch), project=config.project.name, region=config.aws.region, bucket=bucket)

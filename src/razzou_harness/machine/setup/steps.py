@@ -10,7 +10,7 @@ from pathlib import Path
 from razzou_harness.api.project import CONFIG
 from razzou_harness.design.problems import DesignError
 from razzou_harness.errors import HarnessError, InvalidInput
-from razzou_harness.git.run import Git
+from razzou_harness.git.source import owners_git
 from razzou_harness.machine import init, terraform
 from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.setup import files
@@ -50,7 +50,7 @@ class RepositorySteps:
             raise InvalidInput(f"{root} is no folder for a project. Go to your project's, or make one.")
         if not self._guide.confirm(f"{root} is not a git repository. Make it one?"):
             raise HarnessError("The harness works on a git repository. Nothing was written.")
-        git = Git(root, owners=True)
+        git = owners_git(root)
         git.run("init", "-q", "-b", git.run("config", "init.defaultBranch", ok=(0, 1)).text or "main")
 
     def first_files(self) -> Iterator[Finding]:
@@ -89,7 +89,7 @@ class RepositorySteps:
         # Our checks count on what our init.sh installs, so they don't go with the owner's.
         ours = blank or script == proposal.script.encode()
         # Once ours is committed, what the config lacks is what the owner has refused or removed.
-        settled = files.is_our_script(Git(root, owners=True).run("cat-file", "blob", "HEAD:init.sh", ok=(0, 128)).out)
+        settled = files.is_our_script(owners_git(root).run("cat-file", "blob", "HEAD:init.sh", ok=(0, 128)).out)
         changes = proposal.changes(read_config(root)) if ours and not settled else {}
         if self._unreadable:
             detail = f"passed over, since they can't be parsed: {listing(sorted(self._unreadable))}"

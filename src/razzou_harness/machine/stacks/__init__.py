@@ -6,7 +6,7 @@ from bisect import bisect
 from collections.abc import Callable
 from pathlib import Path
 
-from razzou_harness.git.run import Git
+from razzou_harness.git.source import owners_git
 from razzou_harness.machine.stacks.compiled import go, rust
 from razzou_harness.machine.stacks.folder import Folder, Stack
 from razzou_harness.machine.stacks.node import node
@@ -32,8 +32,7 @@ _NO_PROJECT = re.compile(r"(^|/)(_*tests?_*|docs?|templates?|dist|build|target)(
 
 def own_files(root: Path) -> list[str]:
     """Files that git ignores don't count, since no sandbox gets them."""
-    git = Git(root, owners=True)
-    listed = git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard").text.split("\0")
+    listed = owners_git(root).run("ls-files", "-z", "--cached", "--others", "--exclude-standard").text.split("\0")
     return sorted(path for path in listed if path and path.isprintable() and not _FOREIGN.search(path))
 
 
