@@ -14,7 +14,7 @@ from razzou_harness.forge.github.logins import StoredToken, stored_app
 from razzou_harness.forge.github.rules import NoRulesets
 from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.github import manifest, rules, token
-from razzou_harness.machine.github.app import check_app, install_page
+from razzou_harness.machine.github.app import check_app
 from razzou_harness.machine.github.gh import OwnerLogin
 from razzou_harness.machine.github.link import checked_repo
 from razzou_harness.machine.github.repository import read_repository
@@ -41,7 +41,8 @@ def create_app(org: str | None, name: str | None, say: Callable[[str], None]) ->
     with Session() as session:
         app = manifest.create_app(session, org, name, say)
         return (
-            f"Stored {app.bot} in {session.folder}. Install it on your repository:\n  {install_page(session, app)}\n"
+            f"Stored {app.bot} in {session.folder}. Install it on your repository:\n"
+            f"  {app.install_page(session.site.url)}\n"
             f"Then, in your clone: harness setup --repo {app.owner}/<name>"
         )
 

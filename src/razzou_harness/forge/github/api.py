@@ -21,7 +21,7 @@ from githubkit import GitHubCore
 from githubkit.exception import RequestError, RequestFailed
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from razzou_harness.forge.contract import ForgeDown, ForgeRefused
+from razzou_harness.forge.contract import ForgeDown
 from razzou_harness.forge.github.connection import TIMEOUT, USER_AGENT, Connection, unreachable
 from razzou_harness.forge.github.failures import Rejected, failure
 from razzou_harness.forge.github.limits import Limits
@@ -191,8 +191,7 @@ class Api:
             except (TimeoutError, ValueError) as error:  # githubkit takes every Retry-After for a number
                 raise unreachable(self.site, error) from None
             self.limits.note(reply)
-        problem: ForgeDown | ForgeRefused | None = failure(self.site, reply, token)
-        if problem:
+        if problem := failure(self.site, reply, token):
             raise problem
         return reply
 

@@ -28,6 +28,9 @@ class App(NamedTuple):
     def bot(self) -> str:
         return f"{self.slug}[bot]"
 
+    def install_page(self, site_url: str) -> str:
+        return f"{self.html_url or f'{site_url}/apps/{self.slug}'}/installations/new"
+
     def __repr__(self) -> str:
         return f"App({self.slug})"
 

@@ -10,8 +10,6 @@ from razzou_harness.forge.contract import ForgeDown, ForgeRefused
 from razzou_harness.forge.github.site import Site, origin
 from razzou_harness.text import one_line
 
-_PERMISSIONS = {"statuses": "Commit statuses", "pull_requests": "Pull requests"}
-
 
 class Rejected(ForgeRefused):
     """GitHub understood the request, and didn't carry it out."""
@@ -85,4 +83,9 @@ def _said(reply: httpx.Response, token: str | None) -> str | None:
 def _permission(header: str) -> str:
     """Any of the sets between semicolons would do."""
     pairs = re.findall(r"(\w+)=(\w+)", header.partition(";")[0])
-    return ", ".join(f"{_PERMISSIONS.get(name, name.replace('_', ' ').capitalize())}: {level}" for name, level in pairs)
+    return ", ".join(permission_title(name, level) for name, level in pairs)
+
+
+def permission_title(name: str, level: str) -> str:
+    """As GitHub's pages write it."""
+    return f"{'Commit statuses' if name == 'statuses' else name.replace('_', ' ').capitalize()}: {level}"

@@ -20,7 +20,7 @@ _STATES: dict[str | None, _State] = {  # any other ending is a failure
     None: "pending",
 }
 _WORST_FIRST = ("failed", "pending", "cancelled", "passed", "skipped")
-ACTIONS = "github-actions"  # its id is another on each Enterprise Server
+_ACTIONS = "github-actions"  # its id is another on each Enterprise Server
 
 
 class _App(Shape):
@@ -50,6 +50,8 @@ class _Check(_Job):
 
 
 class _Run(Shape):
+    """It is the key to its ended jobs, so a run that is repeated must differ in some field."""
+
     id: int
     workflow_id: int
     event: str
@@ -59,7 +61,7 @@ class _Run(Shape):
     updated_at: str
 
 
-class Status(Shape):
+class CommitStatus(Shape):
     id: int
     context: str
     state: str
@@ -69,7 +71,7 @@ class Status(Shape):
 
 class Jobs:
     def __init__(self, repository: Repository) -> None:
-        self._api, self._path, self._about = repository.api, repository.path, repository.about
+        self._repository, self._api, self._path = repository, repository.api, repository.path
         self._by_actions = False
         self._ended: dict[_Run, list[_Job]] = {}
 
@@ -86,18 +88,18 @@ class Jobs:
         return _newest(((run.workflow_id, run.event), job.id, job.job(True)) for run, job in found)
 
     async def statuses(self, commit: str) -> list[Job]:
-        def job(status: Status) -> Job:
+        def job(status: CommitStatus) -> Job:
             name, state = one_line(status.context, 300), _STATES.get(status.state, "failed")
             return Job(
                 name=name, state=state, id=f"status:{commit}:{status.id}", url=_url(status.target_url), native=False
             )
 
-        return _newest(("", each.id, job(each)) for each in await self.of_commit(commit, "status", Status, "statuses"))
+        return _newest(("", each.id, job(each)) for each in await statuses_of(self._repository, commit))
 
     async def _check_runs(self, commit: str) -> list[Job]:
-        checks = await self.of_commit(commit, "check-runs", _Check, "check_runs")
+        checks = await _of_commit(self._repository, commit, "check-runs", _Check, "check_runs")
         apps = {check.id: check.app.slug if check.app else "" for check in checks}
-        suites = {each.id: each.check_suite.id for each in checks if each.check_suite and apps[each.id] == ACTIONS}
+        suites = {each.id: each.check_suite.id for each in checks if each.check_suite and apps[each.id] == _ACTIONS}
         names = {(check.name, suites[check.id]) for check in checks if check.id in suites}
         sources: dict[int | None, Hashable] = {}
         if len(names) > len({name for name, _ in names}):  # the same workflow once more, or another with that name?
@@ -106,16 +108,7 @@ class Jobs:
         def source(check: _Check) -> Hashable:
             return sources.get(suite, suite) if (suite := suites.get(check.id)) else apps[check.id]
 
-        return _newest((source(check), check.id, check.job(apps[check.id] == ACTIONS)) for check in checks)
-
-    async def of_commit(self, commit: str, what: str, shape: type[T], key: str) -> list[T]:
-        try:
-            return await self._api.pages(f"{self._path}/commits/{commit}/{what}", shape, key=key)
-        except Rejected as rejected:
-            if rejected.status not in (404, 422):
-                raise
-        await self._about()
-        return []  # the repository is there, so the commit has only just been pushed
+        return _newest((source(check), check.id, check.job(apps[check.id] == _ACTIONS)) for check in checks)
 
     async def _runs(self, commit: str) -> list[_Run]:
         return await self._api.pages(f"{self._path}/actions/runs", _Run, key="workflow_runs", head_sha=commit)
@@ -129,6 +122,20 @@ class Jobs:
             if len(self._ended) > 1000:
                 del self._ended[next(iter(self._ended))]
         return jobs
+
+
+async def statuses_of(repository: Repository, commit: str) -> list[CommitStatus]:
+    return await _of_commit(repository, commit, "status", CommitStatus, "statuses")
+
+
+async def _of_commit(repository: Repository, commit: str, what: str, shape: type[T], key: str) -> list[T]:
+    try:
+        return await repository.api.pages(f"{repository.path}/commits/{commit}/{what}", shape, key=key)
+    except Rejected as rejected:
+        if rejected.status not in (404, 422):
+            raise
+    await repository.about()
+    return []  # the repository is there, so the commit has only just been pushed
 
 
 def _newest(runs: Iterable[tuple[Hashable, int, Job]]) -> list[Job]:

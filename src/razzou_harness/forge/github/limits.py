@@ -45,11 +45,8 @@ class Limits:
 
     def note(self, reply: httpx.Response) -> None:
         """Raises ForgeDown if the reply is a limit's refusal."""
-        now, left, whole = (
-            self._time.now(),
-            _number(reply, "x-ratelimit-remaining"),
-            _number(reply, "x-ratelimit-limit"),
-        )
+        now = self._time.now()
+        left, whole = _number(reply, "x-ratelimit-remaining"), _number(reply, "x-ratelimit-limit")
         reset, after = _number(reply, "x-ratelimit-reset"), _number(reply, "retry-after")
         to_reset = max(1, reset + 1 - server_time(reply)) if reset else 60
         if left is not None and whole:

@@ -67,11 +67,11 @@ def stored_app(folder: Path, bot: str | None = None) -> App:
 
 
 class AppLogin:
-    """The App itself, for `/app` and its installations: `AppLogin(connection, lambda: stored_app(folder))`."""
+    """The App itself, for `/app` and its installations: `AppLogin(lambda: stored_app(folder))`."""
 
     shared = False
 
-    def __init__(self, connection: Connection, load: Callable[[], App]) -> None:
+    def __init__(self, load: Callable[[], App]) -> None:
         self._load, self._signed = load, (0.0, "")
         self.app: App | None = None  # as last read
 
@@ -115,7 +115,7 @@ class InstallationLogin:
     shared = False
 
     def __init__(self, connection: Connection, load: Callable[[], App], repo: str) -> None:
-        self._connection, self._repo, self._app = connection, check_repo(repo), AppLogin(connection, load)
+        self._connection, self._repo, self._app = connection, check_repo(repo), AppLogin(load)
         self.as_app = Api(connection, self._app)
         self.permissions: dict[str, str] = {}  # what the installation granted to the newest token
         self._token, self._until, self._page = "", 0.0, ""
@@ -133,11 +133,10 @@ class InstallationLogin:
         except Rejected as rejected:
             if rejected.status != 404 or "Integration" in rejected.said or not self._app.app:
                 raise
-            site, slug = self._connection.site, self._app.app.slug
-            page = self._app.app.html_url or f"{site.url}/apps/{slug}"
+            app = self._app.app
             raise rejected.worded(
-                f"The GitHub App {slug} isn't installed on {self._repo}, or there is no such repository.",
-                f"Check project.repo, and install the App: {page}/installations/new",
+                f"The GitHub App {app.slug} isn't installed on {self._repo}, or there is no such repository.",
+                f"Check project.repo, and install the App: {app.install_page(self._connection.site.url)}",
             ) from None
         self._page = found.html_url
         if found.suspended_at:

@@ -7,7 +7,7 @@ from razzou_harness.core.records import Job
 from razzou_harness.forge.contract import ForgeDown
 from razzou_harness.forge.github.api import Shape
 from razzou_harness.forge.github.failures import Rejected
-from razzou_harness.forge.github.jobs import Status
+from razzou_harness.forge.github.jobs import CommitStatus
 from razzou_harness.forge.github.repository import Repository
 from razzou_harness.text import printable
 
@@ -37,7 +37,7 @@ async def log_of(repository: Repository, job: Job) -> str:
             text = "\n\n".join(filter(None, (output.title, output.summary, output.text)))
         else:
             commit, _, key = key.partition(":")
-            statuses = await api.pages(f"{repository.path}/commits/{commit}/statuses", Status)
+            statuses = await api.pages(f"{repository.path}/commits/{commit}/statuses", CommitStatus)
             text = next((status.description or "" for status in statuses if str(status.id) == key), "")
     except Rejected as rejected:
         if rejected.status not in (404, 410):

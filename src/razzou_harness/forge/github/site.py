@@ -39,9 +39,14 @@ def is_loopback(host: str) -> bool:
     return ip_address(host).is_loopback if is_address(host) else host == "localhost"
 
 
+def is_cloud(host: str) -> bool:
+    """GitHub runs it, unlike an Enterprise Server."""
+    return host == "github.com" or host.endswith(".ghe.com")
+
+
 def api_url_of(url: str) -> str:
     host = urlsplit(url).hostname or ""
-    return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{url}/api/v3"
+    return f"https://api.{host}" if is_cloud(host) else f"{url}/api/v3"
 
 
 def origin(url: str) -> tuple[str, str | None, int]:

@@ -2,9 +2,9 @@
 
 from razzou_harness.core.reviews.records import Status
 from razzou_harness.forge.contract import RemarksRefused, Review
-from razzou_harness.forge.github import jobs
 from razzou_harness.forge.github.api import Shape
 from razzou_harness.forge.github.failures import Rejected
+from razzou_harness.forge.github.jobs import statuses_of
 from razzou_harness.forge.github.repository import Repository
 
 
@@ -13,7 +13,7 @@ class _Posted(Shape):
 
 
 async def post_status(repository: Repository, commit: str, context: str, status: Status, url: str) -> None:
-    for each in await jobs.Jobs(repository).of_commit(commit, "status", jobs.Status, "statuses"):
+    for each in await statuses_of(repository, commit):
         if (each.context, each.state, each.description) == (context, status.state, status.text):
             return
     request = {"context": context, "state": status.state, "description": status.text, "target_url": url}

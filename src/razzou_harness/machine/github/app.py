@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from razzou_harness.forge.github.api import Shape
 from razzou_harness.forge.github.credentials import App
-from razzou_harness.forge.github.failures import Rejected
+from razzou_harness.forge.github.failures import Rejected, permission_title
 from razzou_harness.forge.github.logins import AppLogin, Installation, InstallationLogin
 from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.github.repository import Account
@@ -34,9 +34,7 @@ class _Installed(Installation):
 
 
 def named(permissions: Mapping[str, str]) -> str:
-    """As GitHub's pages name them."""
-    titles = {name: "commit statuses" if name == "statuses" else name.replace("_", " ") for name in permissions}
-    return listing((f"{titles[name].capitalize()}: {level}" for name, level in permissions.items()), most=20)
+    return listing((permission_title(name, level) for name, level in permissions.items()), most=20)
 
 
 def _beyond(these: Mapping[str, str], those: Mapping[str, str]) -> dict[str, str]:
@@ -58,21 +56,17 @@ def judge(granted: Mapping[str, str], asked: Mapping[str, str], settings: str, a
         yield Finding(name, "ok", named(PERMISSIONS))
 
 
-def install_page(session: Session, app: App) -> str:
-    return f"{app.html_url or f'{session.site.url}/apps/{app.slug}'}/installations/new"
-
-
 def check_app(session: Session, app: App, repo: str | None) -> Iterator[Finding]:
     """With a repository it also mints a token, and drops it."""
     login = InstallationLogin(session.connection, lambda: app, repo) if repo else None
-    api = login.as_app if login else session.api(AppLogin(session.connection, lambda: app))
+    api = login.as_app if login else session.api(AppLogin(lambda: app))
     registered = session.run(api.get("/app", _Registered))
     asked, owner = registered.permissions, registered.owner
     place = f"/organizations/{owner.login}" * (owner.type == "Organization")
     settings = f"{session.site.url}{place}/settings/apps/{app.slug}/permissions"
     if not (repo and login):
         if not (installations := session.run(api.pages("/app/installations", _Installed))):
-            yield Finding("github login", "fail", f"{app.bot} is installed nowhere", install_page(session, app))
+            yield Finding("github login", "fail", f"{app.bot} is installed nowhere", app.install_page(session.site.url))
         for each in installations:
             if each.suspended_at:
                 yield Finding("github login", "fail", f"{app.bot} is suspended in {each.account.login}", each.html_url)

@@ -22,7 +22,7 @@ from razzou_harness.forge.contract import ForgeDown
 from razzou_harness.forge.github.api import Shape
 from razzou_harness.forge.github.credentials import App, save_app
 from razzou_harness.forge.github.logins import UserToken
-from razzou_harness.machine.github.app import PERMISSIONS, install_page
+from razzou_harness.machine.github.app import PERMISSIONS
 from razzou_harness.machine.github.link import checked_org
 from razzou_harness.machine.github.repository import Account, optional
 from razzou_harness.machine.github.session import Session
@@ -149,7 +149,7 @@ def _await_app(session: Session, server: _Server, say: Callable[[str], None]) ->
             page = "<p>That failed. The terminal says why.</p>"
             try:
                 app = _convert(session, code)
-                link = escape(install_page(session, app))
+                link = escape(app.install_page(session.site.url))
                 page = f'<p>{escape(app.name)} is stored. Now <a href="{link}">install it</a> on your repository.</p>'
                 return app
             except ForgeDown as error:  # the code is good for an hour

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from razzou_harness.forge.github.site import Site, is_loopback
+from razzou_harness.forge.github.site import Site, is_cloud, is_loopback
 from razzou_harness.machine.findings import Finding
 
 
 def runners(site: Site) -> Iterator[Finding]:
-    if not (site.host == "github.com" or site.host.endswith(".ghe.com") or is_loopback(site.host)):
+    if not (is_cloud(site.host) or is_loopback(site.host)):
         detail = (
             f"the harness's workflow can't run on GitHub Enterprise Server, which {site.host} seems to be: "
             "it has no hosted runners, and lacks the artifact actions"

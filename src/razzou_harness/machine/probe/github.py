@@ -11,6 +11,7 @@ from razzou_harness.forge.contract import ForgeDown, ForgeRefused
 from razzou_harness.forge.github.logins import InstallationLogin, stored_app
 from razzou_harness.forge.github.remote import Remote
 from razzou_harness.forge.github.repository import Repository
+from razzou_harness.git.mirror import HARNESS
 from razzou_harness.git.run import Git
 from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.github import rules
@@ -70,7 +71,7 @@ def _try_pushes(session: Session, repository: Repository) -> Iterator[Finding]:
 
 def _commit(git: Git, path: str, text: str) -> str:
     """With no parent, so that nothing is fetched and no workflow of the project's runs."""
-    head = "commit refs/heads/probe\ncommitter harness <harness@harness.invalid> now\ndata 5\nProbe\n"
+    head = f"commit refs/heads/probe\ncommitter {HARNESS} now\ndata 5\nProbe\n"
     stream = f"{head}M 644 inline {path}\ndata {len(text)}\n{text}\n"
     git.run("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream.encode())
     return git.run("rev-parse", "probe").text

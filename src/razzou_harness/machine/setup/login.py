@@ -7,7 +7,7 @@ from razzou_harness.forge.github.failures import Rejected
 from razzou_harness.forge.github.logins import stored_app
 from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.github import token
-from razzou_harness.machine.github.app import check_app, install_page
+from razzou_harness.machine.github.app import check_app
 from razzou_harness.machine.github.link import Auth
 from razzou_harness.machine.github.manifest import create_app, default_name
 from razzou_harness.machine.github.repository import Repository
@@ -40,7 +40,7 @@ def with_app(session: Session, guide: Guide, repository: Repository, config: Con
         except Rejected as rejected:
             if rejected.status != 404 or (tries := tries - 1) < 0:
                 raise
-        guide.say(f"Install {app.name} on {repository.full_name}:\n  {install_page(session, app)}")
+        guide.say(f"Install {app.name} on {repository.full_name}:\n  {app.install_page(session.site.url)}")
         guide.ask("Press Enter once that is done")
 
 
