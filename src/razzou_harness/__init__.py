@@ -1,3 +1,3 @@
-"""razzou-harness. The command line and its JSON output are public; these modules are not."""
+"""razzou-harness. Of these modules only `functions` is public; docs/commands.md says what else is."""
 
 __version__ = "0.12.0"

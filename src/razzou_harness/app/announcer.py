@@ -18,7 +18,7 @@ from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.files import write_atomically
 from razzou_harness.machine.notify import told
 from razzou_harness.machine.notify.sending import send
-from razzou_harness.machine.notify.services import Service, services_in, settings_file
+from razzou_harness.machine.notify.services import Service, services_in
 from razzou_harness.machine.settings import Folders, load_settings
 
 SETTLE_SEC = 2  # a need that is gone by then wakes nobody
@@ -53,7 +53,6 @@ class Announcer:
         """Made before the daemon's start is recorded."""
         self._project, self._journal, self._warn, self._now = project, journal, warn, now
         self._folders, self._changed = Folders.find(), asyncio.Event()
-        self._settings_file = settings_file(self._folders)
         self._stamp: object = None
         self._lines: dict[str, _Line] = {}
         self._notices: dict[str, Notice] = {}
@@ -194,7 +193,7 @@ class Announcer:
 
     def _settings_stamp(self) -> object:
         try:
-            status = os.stat(self._settings_file)
+            status = os.stat(self._folders.settings_file)
         except OSError:
             return ()
         return status.st_ino, status.st_mtime_ns, status.st_size

@@ -8,7 +8,7 @@ from razzou_harness.core.notices import Message, inert
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.machine.notify import told
 from razzou_harness.machine.notify.sending import Failure, send
-from razzou_harness.machine.notify.services import EXAMPLE, Service, services_in, settings_file
+from razzou_harness.machine.notify.services import EXAMPLE, Service, services_in
 from razzou_harness.machine.settings import Folders, load_settings
 from razzou_harness.machine.worktree import read_config
 
@@ -49,7 +49,7 @@ def validate(project: Project) -> list[str]:
 def send_test(project: Project, say: Callable[[str], None]) -> None:
     found, faults = _read()
     if not (found or faults):
-        file, fix = settings_file(Folders.find()), f'{{"notify": [{EXAMPLE}]}}'
+        file, fix = Folders.find().settings_file, f'{{"notify": [{EXAMPLE}]}}'
         raise InvalidInput(f"No notifications are set. List apprise URLs in {file}, like {fix}")
     try:
         name = read_config(project.root).project.name
@@ -63,7 +63,7 @@ def send_test(project: Project, say: Callable[[str], None]) -> None:
     if faults := faults + [failure.why for failure in failures if failure.invalid]:
         raise InvalidInput("\n".join(faults))
     if failures:
-        file = settings_file(Folders.find())
+        file = Folders.find().settings_file
         raise HarnessError(f"{len(failures)} of {len(found)} failed. Check the service, and its URL in {file}.")
 
 

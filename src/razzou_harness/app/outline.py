@@ -48,7 +48,7 @@ def machine_settings() -> dict[str, list[str]]:
 
     settings = load_settings(folders := Folders.find())
     return {
-        "File": [str(folders.config / "settings.json")],
+        "File": [str(folders.settings_file)],
         "Notifications": services(),
         "Routed hosts": [route.host for route in settings.routes],
         "Private registries": [registry.host for registry in settings.registries],

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 from razzou_harness import __version__
 from razzou_harness.design.config import Config
-from razzou_harness.machine.docker_engine import build, connect, find
+from razzou_harness.machine.docker_engine import Json, build, connect, find
 from razzou_harness.machine.layer import DOCKERFILE, OUR_REPOSITORY, Layer, check_built, sits_on
 from razzou_harness.machine.shipped import shipped
 from razzou_harness.sandbox.driver import NeedsRepair
@@ -21,7 +21,6 @@ from razzou_harness.sandbox.images import OUR_IMAGE, image_of
 if TYPE_CHECKING:
     from docker import APIClient
 
-Json = dict[str, Any]
 _LABEL = "dev.razzou-harness."
 # Every image of ours has the first, with or without Claude Code, and is known by it.
 _CLAUDE_VERSION, _RECIPE, _LAYER = (_LABEL + name for name in ("claude-code", "recipe", "layer"))

@@ -33,18 +33,20 @@ _SHORT = 12
 _NOTHING = "Nothing was stored."
 
 
-def _cast(config: Config | None) -> list[Agent]:
+def _agents_in(config: Config | None) -> list[Agent]:
     return agents_of(players(config)) if config else []
 
 
 def key_users(config: Config | None) -> list[Agent]:
     """Every agent that takes a key. The first of each host decides which variable holds it."""
-    return [agent for agent in (*variants(AGENTS.values()), *_cast(config)) if agent.model_host and agent.key_variable]
+    return [
+        agent for agent in (*variants(AGENTS.values()), *_agents_in(config)) if agent.model_host and agent.key_variable
+    ]
 
 
 def known_providers(config: Config | None, project_key: str) -> list[Provider]:
     """A model's key serves every project on the machine. An API's serves the one project that names it."""
-    hosts = dict.fromkeys(agent.model_host for agent in _cast(config) if agent.model_host) or [CLAUDE_HOST]
+    hosts = dict.fromkeys(agent.model_host for agent in _agents_in(config) if agent.model_host) or [CLAUDE_HOST]
     return [
         *(model_provider(config.sandbox if config else SandboxConfig(), host) for host in hosts),
         *((*api_providers(config, project_key), *aws_providers(config)) if config else ()),

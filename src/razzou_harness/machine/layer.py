@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from razzou_harness.api.project import CONFIG
 from razzou_harness.design.config import Config
+from razzou_harness.machine.docker_engine import Json
 from razzou_harness.sandbox.driver import HOME, NeedsRepair
 from razzou_harness.sandbox.images import OUR_IMAGE
 
-Json = dict[str, Any]
 DOCKERFILE = "harness/Dockerfile"
 OUR_REPOSITORY = OUR_IMAGE.partition(":")[0]
 _DESIGN = ("config.json", "lock.json", "modules")  # a new plan is no reason to build again

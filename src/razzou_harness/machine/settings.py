@@ -35,6 +35,10 @@ class Folders:
     def keys(self) -> Path:
         return self.config / "keys"
 
+    @property
+    def settings_file(self) -> Path:
+        return self.config / "settings.json"
+
     @classmethod
     def find(cls) -> "Folders":
         state, cache = harness_folder("XDG_STATE_HOME", ".local/state"), harness_folder("XDG_CACHE_HOME", ".cache")
@@ -101,7 +105,7 @@ def _github_url(value: str) -> str:
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
 
 
-def _github_site(value: str) -> str:
+def _site_alone(value: str) -> str:
     if urlsplit(value).path:
         raise ValueError("takes the site alone, with no path; the repository goes in project.repo, the API in apiUrl")
     return value
@@ -109,7 +113,7 @@ def _github_site(value: str) -> str:
 
 class Github(Model):
     model_config = ConfigDict(extra="forbid")
-    url: Annotated[str, AfterValidator(_github_url), AfterValidator(_github_site)] = "https://github.com"
+    url: Annotated[str, AfterValidator(_github_url), AfterValidator(_site_alone)] = "https://github.com"
     api_url: Annotated[str, AfterValidator(_github_url)] | None = None
     ca: Authorities | None = None
 

@@ -1,13 +1,13 @@
 """A card for each need. The daemon names the command that meets it, and the card only offers that as a form."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from razzou_harness.api import requests
+from razzou_harness.api.reader import Json
 from razzou_harness.api.requests import Request
 from razzou_harness.text import listing
 from razzou_harness.web.history import Attempt, History
 
-Json = dict[str, Any]
 _HEADINGS = {
     "pause": "Paused",
     "error": "Something keeps failing",

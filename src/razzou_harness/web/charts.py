@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from razzou_harness.api.reader import Json
 from razzou_harness.web.history import Attempt
 
-Json = dict[str, Any]
 MOST_BARS = 300
 DAYS = 14
 _NIGHT_SEC = 24 * 3600

@@ -2,19 +2,18 @@
 
 import asyncio
 import json
-from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from razzou_harness.api import client
 from razzou_harness.api.project import Project
+from razzou_harness.api.reader import Json
 from razzou_harness.api.requests import ERRORS, PUBLIC, SetMode
 from razzou_harness.api.requests import Request as Command
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.text import printable
 
-Json = dict[str, Any]
 _BODY_BYTES = 1024 * 1024
 _CAPS = "/v1/caps"  # takes the words of `harness sandboxes caps`
 _GONE = "The daemon doesn't answer. `harness up` starts it."

@@ -2,20 +2,18 @@
 
 import re
 from collections import Counter
-from typing import Any
 
 from razzou_harness.api.project import Project
+from razzou_harness.api.reader import Json
 from razzou_harness.app.diff import Changes
 from razzou_harness.cli.diff import visible
 from razzou_harness.errors import InvalidInput
 
-Json = dict[str, Any]
 MOST_LINES = 5000
 MOST_CHARS = 1_000_000
 _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
-_ROUTINE = re.compile(
-    r"(---|\+\+\+) .*|index \S+( 100644)?"
-)  # heads that say nothing; a link's or a program's mode does
+# Heads that say nothing. A link's or a program's mode does.
+_ROUTINE = re.compile(r"(---|\+\+\+) .*|index \S+( 100644)?")
 
 
 def values(project: Project, status: Json, kind: str, key: str) -> Json:

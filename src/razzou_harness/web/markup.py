@@ -69,13 +69,9 @@ def when(moment: float, seconds: bool = False) -> str:
 
 def lasting(seconds: float) -> str:
     minutes = int(seconds // 60)
-    return (
-        f"{minutes // 60} h {minutes % 60} min"
-        if minutes >= 60
-        else f"{minutes} min"
-        if minutes
-        else f"{seconds:.0f} s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min" if minutes else f"{seconds:.0f} s"
 
 
 def _as_text(value: object) -> object:

@@ -10,11 +10,12 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from razzou_harness.api import reader
+from razzou_harness.api.reader import Json
 from razzou_harness.app import outline
 from razzou_harness.cli.wording import event_detail, event_line, receipt_rows
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.web import cards, charts, graph, terminals, transcripts
-from razzou_harness.web.history import Attempt, History, Json
+from razzou_harness.web.history import Attempt, History
 from razzou_harness.web.warnings import warnings
 
 Query = Mapping[str, str]

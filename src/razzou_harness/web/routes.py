@@ -58,9 +58,8 @@ async def _draw(history: History, page: Page, request: HTTPConnection) -> tuple[
     try:
         values = await page.values(history, {**request.query_params, **request.path_params, **live})
     except HarnessError as error:
-        return _framed(history, "problem", page.tab, message=str(error)), 404 if isinstance(
-            error, InvalidInput
-        ) else 503
+        code = 404 if isinstance(error, InvalidInput) else 503
+        return _framed(history, "problem", page.tab, message=str(error)), code
     return _framed(history, page.values.__name__, page.tab, **values), 200
 
 

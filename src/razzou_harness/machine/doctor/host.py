@@ -27,7 +27,7 @@ def git(checkup: Checkup) -> Iterator[Finding]:
 
 
 def settings(checkup: Checkup) -> Iterator[Finding]:
-    file = checkup.drivers.folders.config / "settings.json"
+    file = checkup.drivers.folders.settings_file
     yield Finding("settings", "ok", f"{file} is valid" if file.exists() else "the defaults")
 
 

@@ -54,8 +54,8 @@ def _builders(checkup: Checkup, tries: Sequence[tuple[Role, Agent | None]]) -> I
     if missing := [name for name in needed if name in lacking]:
         yield Finding("sandbox", "fail", f"it starts, but has no {listing(missing)}", fix)
         return
-    engine = "bubblewrap" if checkup.kind == "local" else "OpenShell"
-    yield Finding("sandbox", "ok", f"one starts on {engine}, with {listing(needed)}")
+    runtime = "bubblewrap" if checkup.kind == "local" else "OpenShell"
+    yield Finding("sandbox", "ok", f"one starts on {runtime}, with {listing(needed)}")
     if lacking:
         yield Finding("programs", "warn", f"a sandbox has no {listing(lacking)}", fix)
     elif wanted:

@@ -12,7 +12,7 @@ import threading
 from typing import Any
 from urllib.parse import urlsplit
 
-INVALID = 2
+INVALID = 2  # the exit status where the URL is at fault
 
 
 def main() -> None:

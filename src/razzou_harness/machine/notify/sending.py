@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from razzou_harness.core.notices import Message
 from razzou_harness.design.problems import Problem
+from razzou_harness.machine.notify.child import INVALID
 from razzou_harness.machine.notify.services import Service
 
 DEADLINE_SEC = 20.0
-_INVALID = 2  # the child's exit status
 
 
 class Failure(NamedTuple):
@@ -32,7 +32,7 @@ async def send(service: Service, message: Message | None) -> Failure | None:
         return Failure(f"the service did not answer within {DEADLINE_SEC:g} s")
     except OSError as error:
         return Failure(f"the process that sends it failed: {error.strerror or error}")
-    if status == _INVALID and why:
+    if status == INVALID and why:
         return Failure(str(Problem(service.file, f"notify[{service.index}]", why)), invalid=True)
     return Failure(why or f"the process that sends it ended with status {status}") if status else None
 

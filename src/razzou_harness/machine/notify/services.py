@@ -30,13 +30,9 @@ class Service:
         return hashlib.sha256(self.url.encode()).hexdigest()[:16]
 
 
-def settings_file(folders: Folders) -> str:
-    return str(folders.config / "settings.json")
-
-
 def services_in(settings: Settings, folders: Folders) -> tuple[list[Service], list[Problem]]:
     """Those that look like a URL, and what is wrong with the rest. Only apprise can say more."""
-    file, urls = settings_file(folders), settings.notify
+    file, urls = str(folders.settings_file), settings.notify
     if not isinstance(urls, list):
         return [], [] if urls is None else [Problem(file, "notify", f"must be a list of URLs, like [{EXAMPLE}]")]
     found: dict[str, Service] = {}

@@ -13,7 +13,7 @@ _BEARER = re.compile(r"^authorization: *bearer +(\S+)", re.IGNORECASE | re.MULTI
 
 
 class Canary:
-    """It keeps no header, since a broken engine could put a real key in one."""
+    """It keeps no header, since a broken driver could put a real key in one."""
 
     def __init__(self) -> None:
         self.arrived: set[tuple[str, str]] = set()  # method and path

@@ -1,4 +1,4 @@
-"""The probe's sandboxes, from the sweep before them to their deletion."""
+"""A command's own sandboxes, from the sweep before them to their deletion. `check` and `agents` use this too."""
 
 import asyncio
 import fcntl

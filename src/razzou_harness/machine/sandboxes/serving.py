@@ -28,7 +28,7 @@ def latest_attempts(database: Path) -> dict[str, Attempt | None]:
         if event["type"] == "attempt.prepared":
             live = features[key]["phase"] in ("running", "collecting")
             attempts[key] = Attempt(key, event["attempt"], event["sandbox"], live)
-        elif (attempt := attempts[key]) and event["type"] in ("work.collected", "attempt.ended"):
+        elif attempt := attempts[key]:
             refusals = (event.get("failure") or event)["refusals"] if event["attempt"] == attempt.number else ()
             attempt.refusals = [*map(Refusal.model_validate, refusals)] or attempt.refusals
     return attempts

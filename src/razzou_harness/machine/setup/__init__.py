@@ -1,1 +1,1 @@
-"""What `harness setup` writes and commits."""
+"""The steps of `harness setup`: in the repository (`steps`), and at GitHub (`hosting`)."""

@@ -1,4 +1,4 @@
-"""One run of an agent outside the pipeline, for `harness agents`. A transport decides where it starts."""
+"""One run of an agent apart from the daemon, for `harness agents`. A transport decides where it starts."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
