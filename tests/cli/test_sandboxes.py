@@ -150,7 +150,7 @@ def test_a_status_of_release_0_8_0_serves_and_a_live_daemon_takes_new_caps(owner
     stop(daemon)
     with closing(sqlite3.connect(owner.root / ".harness/events.db")) as log, log:
         older = """json_remove(CAST(body AS TEXT), '$.caps', '$.features."m/P1/F01".sandbox')"""
-        log.execute(f"UPDATE views SET body = {older} WHERE name IN ('status', 'recent')")
+        log.execute(f"UPDATE views SET version = '0.9.0', body = {older} WHERE name IN ('status', 'recent')")
     assert "m/P1/F01 attempt 1  running" in owner.run("sandboxes").stdout
     assert ask(owner, "caps")["caps"] == NO_CAPS
     assert "Did you mean m/P1/F01?" in owner.run("sandboxes", "refusals", "m/P1/F1", exits=2).stderr

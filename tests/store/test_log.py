@@ -51,9 +51,10 @@ def load(file, **options):
 @pytest.mark.parametrize(
     "change",
     [
-        "UPDATE events SET body = 'not read' WHERE seq = 2",
+        "UPDATE events SET type = 'not read' WHERE seq = 2",
         "DELETE FROM views",
         "UPDATE views SET body = 'damaged'",
+        "UPDATE views SET body = '{}'",
         "UPDATE views SET version = 'older', body = '{}'",
     ],
 )
@@ -66,7 +67,7 @@ def test_the_state_comes_back_from_the_snapshot_or_without_it(file, story, chang
 def test_a_long_replay_leaves_a_snapshot(file, story):
     sql(file, "UPDATE views SET version = 'older'")
     load(file)
-    sql(file, "UPDATE events SET body = 'not read'")
+    sql(file, "UPDATE events SET type = 'not read'")
     assert load(file) == story.state
 
 
@@ -117,7 +118,7 @@ def test_an_event_is_stored_together_with_its_status_or_not_at_all(file, story):
     [
         ("PRAGMA user_version = 99", "Upgrade razzou-harness"),
         ("DELETE FROM events WHERE seq = 2", "event 2 is missing"),
-        ("UPDATE events SET type = 'from.the.future' WHERE seq = 2", "event 2 .* can't be read"),
+        ("UPDATE events SET type = 'from.the.future' WHERE seq = 2", "event 2 is of the unknown type"),
     ],
 )
 def test_a_newer_or_damaged_log_is_refused_untouched(file, change, message):

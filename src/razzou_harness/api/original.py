@@ -20,8 +20,9 @@ _SLACK_SEC = 5
 
 def has_log(project: Project) -> bool:
     """Of ours. One that never got as far as a design holds no work."""
-    status = reader.status(project.database)
-    return bool(status and status["trunk"]["branch"])
+    if status := reader.status(project.database):
+        return bool(status["trunk"]["branch"])
+    return any(reader.events(project.database, types=("design.read", "project.recovered")))  # the status is damaged
 
 
 def archive(project: Project) -> Path:

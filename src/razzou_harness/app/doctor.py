@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from razzou_harness.app import log
 from razzou_harness.machine.doctor import Report, examine, host
 from razzou_harness.machine.doctor.checkup import Checkup, Repairs
 from razzou_harness.machine.findings import Finding
@@ -17,11 +18,17 @@ def doctor(root: Path, repairs: Repairs, show: Callable[[Finding], None], *, pro
     checkup, report = Checkup(root, repairs), Report(show)
     examine(checkup, report)
     if checkup.in_project:
+        report.run("log", partial(_log, checkup))
         report.run("service", partial(host.service, checkup))
         report.run("daemon", partial(host.daemon, checkup))
     if probe:
         run_probe(checkup, report, live=live)
     return report
+
+
+def _log(checkup: Checkup) -> Iterator[Finding]:
+    if events := log.verify(checkup.project):
+        yield Finding("log", "ok", f"its {events:,} events are whole")
 
 
 def run_probe(checkup: Checkup, report: Report, *, live: bool, excuse_remote: bool = False) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from razzou_harness import __version__
 from razzou_harness.api.project import Daemon, Project
+from razzou_harness.app import log
 from razzou_harness.app.build_daemon import start
 from razzou_harness.app.ci import describe
 from razzou_harness.design.config import Config
@@ -25,6 +26,7 @@ Show = Callable[[str], None]
 
 def upgrade(project: Project, show: Show) -> None:
     config = read_config(project.root)
+    log.verify(project)  # or a daemon that works might be stopped for one that can't start
     _ci_files(project, config, show)
     _image(project, config, show)  # only now, since a build removes the older image, which the old daemon uses
     _daemon(project, show)

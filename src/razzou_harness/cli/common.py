@@ -4,13 +4,15 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from razzou_harness.api import client, original, reader
+from razzou_harness.api import client, original, reader, soundness
+from razzou_harness.api.damage import status_lost
 from razzou_harness.api.project import RESTART, Project, find_project
 from razzou_harness.api.requests import Recover, Refresh, Request
 from razzou_harness.errors import HarnessError, InvalidInput
@@ -35,6 +37,24 @@ def project_of(context: typer.Context, folder: Path | None) -> Project:
     if context.info_name not in _BEFORE_THE_MOVE:
         original.refuse_unmoved(project)
     return project
+
+
+@contextmanager
+def sound_log(project: Project) -> Iterator[None]:
+    """Around a report, so that none is drawn from a log that `up` would refuse. A running daemon has checked it."""
+
+    def verify() -> None:
+        from razzou_harness.app import log  # slow to import
+
+        log.verify(project, to_write=False)
+
+    if not project.daemon() and soundness.check(project.database) and soundness.newer_release(project.database):
+        verify()
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError):
+        verify()  # an event may lack what the report needs; if not, the fault is ours
+        raise
 
 
 def say(text: str) -> None:
@@ -87,7 +107,8 @@ def current_status(project: Project) -> Json:
     if not status or not status["trunk"]["branch"] or not (project.daemon() or _branches_unmoved(project, status)):
         ask(project, Refresh())
         status = reader.status(project.database)
-    assert status
+    if not status:
+        raise status_lost(project.database)
     return status
 
 

@@ -7,7 +7,7 @@ import typer
 
 from razzou_harness.api import reader
 from razzou_harness.api.project import Project
-from razzou_harness.cli.common import AsJson, Dir, Json, project_of, say, say_json, status_with
+from razzou_harness.cli.common import AsJson, Dir, Json, project_of, say, say_json, sound_log, status_with
 from razzou_harness.cli.wording import run_name
 
 _GROUPS = ("roles", "modules", "features", "days")
@@ -16,9 +16,10 @@ _GROUPS = ("roles", "modules", "features", "days")
 def cost(context: typer.Context, as_json: AsJson = False, dir: Dir = None) -> None:
     """Show what the models have cost, by role, module, feature and day."""
     project = project_of(context, dir)
-    spend = status_with(project, "spend")["spend"]
+    with sound_log(project):
+        spend, runs = status_with(project, "spend")["spend"], [*_runs(project)]
     report: Json = {"total": _nothing(), **{group: {} for group in _GROUPS}}
-    for run, metered in _runs(project):
+    for run, metered in runs:
         rows = (report[group].setdefault(name, _nothing()) for group, name in row_names(run).items() if name)
         for row in (report["total"], *rows):
             row.update({name: row[name] + metered[name] for name in ("usd", "inputTokens", "outputTokens")})

@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 from razzou_harness.api import reader
-from razzou_harness.cli.common import AsJson, Dir, current_status, find_key, nap, project_of, say, say_json
+from razzou_harness.api.project import Project
+from razzou_harness.cli.common import (
+    AsJson,
+    Dir,
+    Json,
+    current_status,
+    find_key,
+    nap,
+    project_of,
+    say,
+    say_json,
+    sound_log,
+)
 from razzou_harness.cli.wording import event_detail, event_line, receipt_lines, status_lines
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.text import printable
@@ -16,7 +28,8 @@ Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what
 def status(context: typer.Context, as_json: AsJson = False, dir: Dir = None) -> None:
     """Show the modules, plans and features, who is at work, and what needs you."""
     project = project_of(context, dir)
-    found, daemon = current_status(project), project.daemon()
+    with sound_log(project):
+        found, daemon = current_status(project), project.daemon()
     if as_json:
         say_json({**found, "daemon": {"pid": daemon.pid} if daemon else None})
         return
@@ -26,7 +39,12 @@ def status(context: typer.Context, as_json: AsJson = False, dir: Dir = None) -> 
 
 def events(context: typer.Context, as_json: AsJson = False, follow: Follow = False, dir: Dir = None) -> None:
     """Print the event log."""
-    project, seq = project_of(context, dir), 0
+    with sound_log(project := project_of(context, dir)):
+        _print_events(project, as_json, follow)
+
+
+def _print_events(project: Project, as_json: bool, follow: bool) -> None:
+    seq = 0
     while True:
         for event in reader.events(project.database, seq):
             seq = event["seq"]
@@ -47,9 +65,17 @@ def why(
     dir: Dir = None,
 ) -> None:
     """Show the receipt of an accepted feature: what was checked, on which tree, and at what cost."""
+    with sound_log(project := project_of(context, dir)):
+        receipt = _receipt(project, what)
+        if as_json:
+            say_json(receipt)
+        else:
+            say("\n".join(receipt_lines(receipt)))
+
+
+def _receipt(project: Project, what: str) -> Json:
     import subprocess
 
-    project = project_of(context, dir)
     command = ["git", "rev-parse", "-q", "--verify", "--end-of-options", f"{what}^{{commit}}"]
     commit = subprocess.run(command, cwd=project.root, capture_output=True, check=False).stdout.decode().strip()
     receipt = reader.receipt(project.database, commit or what)
@@ -64,7 +90,4 @@ def why(
             state = current_status(project)["features"][key]["state"]
             reason = "was recovered from git" if state == "accepted" else f"is {state} (see `harness logs {key}`)"
             raise HarnessError(f"{key} {reason}, so it has no receipt.")
-    if as_json:
-        say_json(receipt)
-    else:
-        say("\n".join(receipt_lines(receipt)))
+    return receipt

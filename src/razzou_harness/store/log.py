@@ -2,25 +2,26 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import create_engine, event, insert, select
+from sqlalchemy import Connection, create_engine, delete, event, insert
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 from sqlmodel import SQLModel, col
 
-from razzou_harness import __version__
-from razzou_harness.api.reader import FORMAT, check_format, damaged
-from razzou_harness.core.apply import apply
-from razzou_harness.core.events import EVENT_TYPES, Event, FeatureAccepted
+from razzou_harness.api import soundness
+from razzou_harness.api.damage import forbidden, refusal
+from razzou_harness.api.reader import FORMAT, seal
+from razzou_harness.core.events import Event, FeatureAccepted
 from razzou_harness.core.state import State
 from razzou_harness.core.status import status
 from razzou_harness.errors import HarnessError
 from razzou_harness.files import use_reserve
 from razzou_harness.store.migrations import MIGRATIONS, Migration, migrate
+from razzou_harness.store.replay import replay, snapshots
 from razzou_harness.store.tables import EventRow, ReceiptRow, ViewRow
 
 SNAPSHOT_EVERY = 500
@@ -31,63 +32,52 @@ _EVENTS, _RECEIPTS, _VIEWS = (
 _ADD_EVENT, _SET_VIEW = insert(_EVENTS), insert(_VIEWS).prefix_with("OR REPLACE")
 
 
-@cache
-def _snapshots() -> TypeAdapter[State]:
-    return TypeAdapter(State)
-
-
 class EventLog:
     def __init__(self, file: Path, target: int = FORMAT, steps: Mapping[int, Migration] = MIGRATIONS) -> None:
-        self._file, self._seq = file, 0
+        self._file, self._format, self._seq = file, target, 0
         self._written: dict[str, object] = {}  # the features of the last whole status
-        try:
-            raw = sqlite3.connect(file, isolation_level=None, timeout=30)
-            version = check_format(raw, file, target)
-            raw.execute("PRAGMA journal_mode = WAL")
-            raw.execute("PRAGMA synchronous = FULL")  # an event is on the disk before anything acts on it
-            raw.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
-            engine = create_engine("sqlite://", creator=lambda: raw, poolclass=NullPool)
-            event.listen(engine, "begin", lambda _: raw.execute("BEGIN IMMEDIATE"))
-            self._connection = engine.connect()
+        if problem := forbidden(file):
+            raise problem
+        version = soundness.check(file, target)
+        with self._refusing():
             if version == 0:
+                soundness.count_file(file).unlink(missing_ok=True)  # that of a log which was deleted
                 with self._connection.begin():
                     SQLModel.metadata.create_all(self._connection, [_EVENTS, _RECEIPTS, _VIEWS], checkfirst=False)
-                    raw.execute(f"PRAGMA user_version = {target}")
+                    self._connection.exec_driver_sql(f"PRAGMA user_version = {target}")
             elif version < target:
                 migrate(self._connection, file, version, target, steps)
+
+    @cached_property
+    def _connection(self) -> Connection:
+        """Opened only to write, since even closing it changes a log that has a WAL."""
+        raw = sqlite3.connect(self._file, isolation_level=None, timeout=30)
+        raw.execute("PRAGMA journal_mode = WAL")
+        raw.execute("PRAGMA synchronous = FULL")  # an event is on the disk before anything acts on it
+        raw.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
+        engine = create_engine("sqlite://", creator=lambda: raw, poolclass=NullPool)
+        event.listen(engine, "begin", lambda _: raw.execute("BEGIN IMMEDIATE"))
+        return engine.connect()
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
         except (sqlite3.Error, DBAPIError) as error:
-            raise damaged(file, error) from None
+            self.close()
+            raise refusal(self._file, getattr(error, "orig", error)) from None
 
     def load(self) -> State:
-        try:
-            with self._connection.begin():
-                state, known = self._snapshot(), self._seq
-                newer = select(_EVENTS).where(col(EventRow.seq) > self._seq).order_by(col(EventRow.seq))
-                for seq, _, name, body in self._connection.execute(newer):
-                    if seq != self._seq + 1:
-                        raise damaged(self._file, f"event {self._seq + 1} is missing")
-                    try:
-                        apply(state, EVENT_TYPES[name].model_validate_json(body))
-                    except (KeyError, ValidationError):
-                        raise damaged(self._file, f"event {seq} ({name}) can't be read") from None
-                    self._seq = seq
-                self._save_status(state)
-                if self._seq - known >= SNAPSHOT_EVERY:  # after an upgrade
-                    self._save_snapshot(state)
-        except DBAPIError as error:
-            raise damaged(self._file, error.orig) from None
+        state, self._seq, known = replay(self._file, self._format)
+        self._written = {}
+        with self._refusing(), self._connection.begin():
+            # What this release can't use may be damaged, and so pass for newer than what replaces it.
+            self._connection.execute(delete(_VIEWS).where(col(ViewRow.name) != ("snapshot" if known else "")))
+            self._save_status(state)
+            if self._seq - known >= SNAPSHOT_EVERY:  # after an upgrade
+                self._save_snapshot(state)
+        soundness.note_count(self._file, self._seq)
         return state
-
-    def _snapshot(self) -> State:
-        row = self._connection.execute(select(_VIEWS).where(col(ViewRow.name) == "snapshot")).first()
-        try:
-            if row and row.version == __version__:
-                state = _snapshots().validate_json(row.body)
-                self._seq = row.seq
-                return state
-        except ValidationError:
-            pass
-        return State()
 
     def append(self, ts: str, new: Event, state: State) -> None:
         """`state` has the event applied. The event and all that derives from it are one transaction."""
@@ -108,6 +98,7 @@ class EventLog:
             raise HarnessError(
                 f"Can't write to {self._file}: {cause}. Nothing is lost: repair that and start again."
             ) from None
+        soundness.note_count(self._file, self._seq)
 
     def _save_status(self, state: State) -> None:
         now, written = status(state), self._written
@@ -119,10 +110,12 @@ class EventLog:
             self._written = now["features"]
 
     def _save_snapshot(self, state: State) -> None:
-        self._set_view("snapshot", _snapshots().dump_json(state, by_alias=True).decode())
+        self._set_view("snapshot", snapshots().dump_json(state, by_alias=True).decode())
 
     def _set_view(self, name: str, body: str) -> None:
-        self._connection.execute(_SET_VIEW, {"name": name, "version": __version__, "seq": self._seq, "body": body})
+        view = {"name": name, "version": seal(self._seq, body.encode()), "seq": self._seq, "body": body}
+        self._connection.execute(_SET_VIEW, view)
 
     def close(self) -> None:
-        self._connection.close()
+        if "_connection" in vars(self):
+            self._connection.close()

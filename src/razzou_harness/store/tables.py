@@ -16,7 +16,7 @@ class ReceiptRow(SQLModel, table=True):
     seq: int = Field(primary_key=True)
     feature: str = Field(index=True)
     commit_id: str = Field(index=True)
-    body: str
+    body: str  # a copy of its event's, which releases up to 0.11.0 read
 
 
 class ViewRow(SQLModel, table=True):

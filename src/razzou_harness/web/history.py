@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from razzou_harness.api import reader
+from razzou_harness.api import reader, soundness
+from razzou_harness.api.damage import status_lost
 from razzou_harness.api.project import Project
 from razzou_harness.app.outline import design_of
 from razzou_harness.cli.cost import row_names
@@ -79,7 +80,10 @@ class History:
 
     def catch_up(self) -> None:
         """The status comes first, so the log is known at least as far."""
-        self.status, design = reader.status(self.project.database) or {}, None
+        if not (status := reader.status(self.project.database)):
+            soundness.check(self.project.database)
+            raise status_lost(self.project.database)
+        self.status, design = status, None
         for event in reader.events(self.project.database, self._seq, _READ):
             if event["type"] in _DESIGNS:
                 design = event
