@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 RESERVE_BYTES = 4 * 2**20
 _SOCKET_BYTES = 103  # on macOS
+_MFD_CLOEXEC = 1
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, sync: bool = False) -> None:
@@ -57,10 +58,21 @@ def _free(folder: Path) -> float:
 def nameless_file() -> BinaryIO:
     """In memory where that can be had, so that it works on a full disk."""
     if sys.platform == "linux":
-        return open(os.memfd_create("harness"), "w+b")
+        return open(_memfd(), "w+b")
     import tempfile
 
     return tempfile.TemporaryFile()
+
+
+def _memfd() -> int:
+    """A Python that was built for old systems, as conda's is, lacks the function."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("harness")
+    import ctypes
+
+    if (descriptor := int(ctypes.CDLL(None, use_errno=True).memfd_create(b"harness", _MFD_CLOEXEC))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 @contextmanager

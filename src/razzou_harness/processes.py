@@ -11,6 +11,7 @@ from pathlib import Path
 
 OWNERS_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 _FILES = 4096  # 200 agents and as many check runs take up to three each
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # the same on x86 and Arm
 
 
 def allow_more_files() -> None:
@@ -53,7 +54,7 @@ def terminate(pid: int, stamp: str, seconds: float) -> bool:
             return not lives
         if (process := open_process(pid, stamp)) is not None:
             try:
-                signal.pidfd_send_signal(process, signal.SIGTERM)
+                send_signal(process, signal.SIGTERM)
                 return bool(select.select([process], [], [], seconds)[0])
             finally:
                 os.close(process)
@@ -65,13 +66,33 @@ def open_process(pid: int, stamp: str) -> int | None:
     if sys.platform != "linux":  # only the embedded driver's processes are asked for, and there are none
         return None
     try:
-        descriptor = os.pidfd_open(pid)
+        descriptor = open_pidfd(pid)
     except OSError:
         return None
     if start_stamp(pid) == stamp:
         return descriptor
     os.close(descriptor)
     return None
+
+
+def open_pidfd(pid: int) -> int:
+    return os.pidfd_open(pid) if hasattr(os, "pidfd_open") else _system_call(_PIDFD_OPEN, pid, 0)
+
+
+def send_signal(pidfd: int, number: int) -> None:
+    if hasattr(signal, "pidfd_send_signal"):
+        signal.pidfd_send_signal(pidfd, number)
+    else:
+        _system_call(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0)
+
+
+def _system_call(*numbers: int) -> int:
+    """For a Python that was built for old systems, as conda's is, and so lacks what the kernel has."""
+    import ctypes
+
+    if (result := int(ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, numbers)))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
 
 
 async def ended(pidfd: int) -> None:

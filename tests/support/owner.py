@@ -15,7 +15,7 @@ from pathlib import Path
 from razzou_harness.api import reader
 from razzou_harness.api.project import Project
 from razzou_harness.files import socket_address
-from razzou_harness.processes import open_process
+from razzou_harness.processes import open_process, send_signal
 from tests.support import warm
 from tests.support.designs import config, plan_path
 from tests.support.upstream import Response, Upstream
@@ -37,7 +37,7 @@ def kill(pid, stamp):
     """If it is still that process. It may also end by itself at any moment."""
     if (process := open_process(pid, stamp)) is not None:
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(process, signal.SIGKILL)
+            send_signal(process, signal.SIGKILL)
         os.close(process)
 
 

@@ -22,6 +22,8 @@ from contextlib import suppress
 from functools import cache, partialmethod
 from importlib import import_module
 
+from razzou_harness import processes
+
 _AT_START = {"LANG": "C.UTF-8"}
 _LATER = {"PATH", "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "DBUS_SYSTEM_BUS_ADDRESS", "DOCKER_HOST"}
 _LATER |= {"HARNESS_GITHUB_POLL_SEC", "GH_ENTERPRISE_TOKEN", "TMPDIR"}
@@ -73,7 +75,7 @@ class Fork:
 
     def send_signal(self, number):
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._pidfd, number)
+            processes.send_signal(self._pidfd, number)
 
     terminate = partialmethod(send_signal, signal.SIGTERM)
     kill = partialmethod(send_signal, signal.SIGKILL)
@@ -141,7 +143,7 @@ def _serve(channel):
         os.close(descriptor)
     if pid:  # this one stays, to say how the command ended
         with suppress(OSError), socket.socket(fileno=report) as report:
-            socket.send_fds(report, [b"%d" % pid], [os.pidfd_open(pid)])
+            socket.send_fds(report, [b"%d" % pid], [processes.open_pidfd(pid)])
             report.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
         os._exit(0)
     os.close(report)

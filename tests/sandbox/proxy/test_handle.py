@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from razzou_harness.processes import send_signal
 from razzou_harness.sandbox.local.proxy.handle import Proxy
 from razzou_harness.sandbox.local.proxy.state import State
 
@@ -66,7 +67,7 @@ def test_a_killed_proxy_is_replaced_and_running_sandboxes_carry_on(proxy, make_s
     proxy.ensure()
     sandbox, bound = make_sandbox(proxy), proxy.public.stat().st_ino
     process = proxy.open()
-    signal.pidfd_send_signal(process, signal.SIGKILL)
+    send_signal(process, signal.SIGKILL)
     assert ends(process)
     assert proxy.open() is None
     proxy.ensure()

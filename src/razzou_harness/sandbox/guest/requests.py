@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 import socket
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 # A session's leader gets the first terminal that it opens as its own, and with it job control.
 _ON_TERMINAL = ["/bin/sh", "-c", 'exec <>"$1" >&0 2>&0 && shift && exec "$@"', "sh"]
 _TOOLS = "/sandbox/.harness/tools"  # without it, the code for calls isn't even loaded
+_MFD_CLOEXEC = 1
 _TERM = "xterm-256color"
 _TERMINAL_SEC = 20 * 24 * 3600  # about the longest that poll can wait
 
@@ -180,7 +182,7 @@ def _ending(run: Run) -> dict[str, Any]:
 
 
 def _holding(data: bytes) -> int:
-    descriptor = os.memfd_create("stdin")
+    descriptor = ctypes.CDLL(None).memfd_create(b"stdin", _MFD_CLOEXEC)  # conda's Python has no os.memfd_create
     os.pwrite(descriptor, data, 0)
     return descriptor
 

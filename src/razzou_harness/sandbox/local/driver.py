@@ -15,8 +15,8 @@ from typing import Any
 
 from razzou_harness.core.records import Caps, Metered, Refusal
 from razzou_harness.errors import HarnessError
-from razzou_harness.files import socket_address, write_atomically
-from razzou_harness.processes import OWNERS_FILE_LIMIT, ended, open_process, start_stamp
+from razzou_harness.files import nameless_file, socket_address, write_atomically
+from razzou_harness.processes import OWNERS_FILE_LIMIT, ended, open_process, send_signal, start_stamp
 from razzou_harness.sandbox.checkout import check_out
 from razzou_harness.sandbox.driver import (
     Allowance,
@@ -171,7 +171,7 @@ class LocalDriver:
         with (
             socket.socket(socket.AF_UNIX) as control,
             socket_address(folder / "guest.sock") as address,
-            open(os.memfd_create("settings"), "wb") as stdin,
+            nameless_file() as stdin,
             (folder / "info.json").open("wb") as info,
             (folder / "guest.log").open("wb") as log,
         ):
@@ -286,7 +286,7 @@ class LocalDriver:
         # Killing the first process ends them all. One whose pid never got written ends when its folder goes.
         with suppress(FileNotFoundError, ProcessLookupError):
             if (guest := open_process(*json.loads((folder / "process.json").read_bytes()))) is not None:
-                signal.pidfd_send_signal(guest, signal.SIGKILL)
+                send_signal(guest, signal.SIGKILL)
                 await ended(guest)
         async with self._removing:
             await asyncio.to_thread(_remove, folder)

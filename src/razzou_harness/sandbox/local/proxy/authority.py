@@ -1,7 +1,6 @@
 """The certificate authority that sandboxes trust, and the certificates it issues for the hosts they ask for."""
 
 import ipaddress
-import os
 import secrets
 import ssl
 from datetime import UTC, date, datetime, timedelta
@@ -12,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from razzou_harness.files import write_atomically
+from razzou_harness.files import nameless_file, write_atomically
 from razzou_harness.sandbox.local.proxy.state import State
 
 _PEM = serialization.Encoding.PEM
@@ -49,8 +48,9 @@ def _issue(state: State, host: str, _day: date) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.options |= ssl.OP_NO_RENEGOTIATION
     context.set_alpn_protocols(["http/1.1"])
-    with open(os.memfd_create("leaf"), "wb", buffering=0) as file:  # `ssl` loads keys from files only
+    with nameless_file() as file:  # `ssl` loads keys from files only
         file.write(_pem(key) + certificate.public_bytes(_PEM))
+        file.flush()
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
     return context
 

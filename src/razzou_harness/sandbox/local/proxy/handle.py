@@ -16,7 +16,7 @@ from typing import Any
 
 from razzou_harness.errors import HarnessError
 from razzou_harness.files import socket_address, write_atomically
-from razzou_harness.processes import open_process, start_stamp
+from razzou_harness.processes import open_process, send_signal, start_stamp
 from razzou_harness.sandbox.local import scopes
 from razzou_harness.sandbox.local.proxy.grant import Allowance, Grant
 from razzou_harness.sandbox.local.proxy.state import State
@@ -127,7 +127,7 @@ class Proxy:
         if (process := self.open()) is not None:
             try:
                 with suppress(ProcessLookupError):
-                    signal.pidfd_send_signal(process, signal.SIGKILL)  # it keeps nothing in memory worth saving
+                    send_signal(process, signal.SIGKILL)  # it keeps nothing in memory worth saving
                 ending = select.poll()
                 ending.register(process, select.POLLIN)
                 ending.poll(_STOP_MILLISECONDS)
