@@ -21,7 +21,7 @@ GROWTH = {"MiB": (3, 0.008), "files": (12, 0), "threads": (12, 0)}
 # With fewer features between the two, it is all warming up: the proxy's cache and Python's garbage fill for a while.
 LEAST_JUDGED = {"MiB": 200, "files": 10, "threads": 50}
 # What may be on the disk for each feature after a cleaning, beyond a fixed part; in KiB.
-KEPT_KIB, FIXED_KIB = 48, 8192
+KEPT_KIB, FIXED_KIB = 24, 12 * 1024
 _KINDS = {
     "log": ".harness/events.db",
     "WAL": ".harness/events.db-wal",
