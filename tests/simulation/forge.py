@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from razzou_harness.core.records import Job, Pull, TrunkRules
-from razzou_harness.forge.contract import Described, InTheWay, MergeRefused, Reading
+from razzou_harness.forge.contract import Described, ForgeRefused, InTheWay, MergeRefused, Reading
 from tests.simulation import project
 
 TRUNK = "main"
@@ -14,6 +14,7 @@ class SimulatedForge:
     def __init__(self, world, hosted):
         self._world, self._place, self._changed = world, "forge" if hosted else "git", asyncio.Event()
         self.heads, self.dirty = {}, False  # dirty: the owner's checkout has uncommitted work in the way
+        self.tips = set()  # where each branch has been
         self.pulls = SimulatedPulls(world, self) if hosted else None
 
     def effect(self, name, act, writes=False):
@@ -24,8 +25,15 @@ class SimulatedForge:
 
     def set(self, branch, commit):
         self.heads[branch] = commit
+        self.tips.add((branch, commit))
         if self.pulls:
             self.pulls.pushed(branch, commit)
+        self.wake()
+
+    def delete(self, branch):
+        del self.heads[branch]
+        if pull := self.pulls and self.pulls.open_one(branch):
+            self.pulls.change(pull, state="closed")
         self.wake()
 
     async def default_branch(self):
@@ -114,6 +122,8 @@ class SimulatedPulls:
             for pull in self._of(branch):
                 if pull.state == "open" or (pull.head == head and pull.number > after):
                     return pull
+            if branch not in self._forge.heads:
+                raise ForgeRefused(f"There is no branch {branch}.", "Push it.")
             self._world.referee.opening(branch, head)
             number, tip = len(self.current) + 1, self._forge.heads[branch]
             self.change(Pull(number=number, url=f"https://forge.test/{number}", branch=branch, head=tip, state="open"))

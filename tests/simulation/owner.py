@@ -96,7 +96,7 @@ class Owner:
 
     def use_git(self):
         branch, mine = self._pick([TRUNK, TRUNK, *self._branches()]), f"{self._world.loop.time()}".encode()
-        way = self._pick(["commits", "commits", "shares", "breaks", "builds", "edits", "merges", "closes"])
+        way = self._pick(["commits", "commits", "shares", "breaks", "builds", "edits", "merges", "closes", "deletes"])
         pull = self._forge.pulls and self._forge.pulls.open_one(branch)
         built = project.file_of(self._pick(project.checks(self._files()).values()))
         if path := {"commits": "mine", "shares": project.SHARED, "breaks": "broken", "builds": built}.get(way):
@@ -106,6 +106,9 @@ class Owner:
         elif pull and way == "closes":
             self._world.note(f"the owner closes {pull.url}")
             self._forge.pulls.change(pull, state="closed")
+        elif way == "deletes" and branch != TRUNK:
+            self._world.note(f"the owner deletes {branch}")
+            self._forge.delete(branch)
         elif way == "merges" and branch != TRUNK:
             self._merge_by_hand(branch, pull)
 
@@ -177,5 +180,7 @@ class Owner:
                 self._raise_caps()
             case ["${EDITOR:-vi}", _]:
                 self._redefine(need.subject)
+            case ["git", "branch", "-f", branch, commit]:
+                self._forge.set(branch, commit)
             case [*_, "git", "switch", branch, "&&", "git", "merge", _] if branch in self._forge.heads:
                 self._take_trunk_in(branch)

@@ -108,7 +108,7 @@ class Referee:
         commit = self._objects.commits[new]
         self._require(not old or self._objects.contains(new, old), f"{branch} lost commits")
         self._tips.add(new)
-        if branch.startswith("arch/"):
+        if branch.startswith("arch/") or (branch, new) in self._world.forge.tips:  # a deleted one is put back
             return
         self._verified(f"{branch} moved to {new[:8]}", self._objects.files(new), new)
         if branch == TRUNK:
