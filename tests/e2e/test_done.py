@@ -1,6 +1,8 @@
 """Done cannot be faked: a branch moves only to a commit whose exact tree passed in a fresh sandbox."""
 
 import json
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.designs import check, feature, plan
 from tests.support.owner import Turnstile
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.both_drivers]
+CRASHING = str(Path(__file__).parents[1] / "support/crashing.py")
 ONCE = {"maxAttempts": 1}
 
 
@@ -313,3 +316,15 @@ def test_a_pass_in_a_developers_sandbox_does_not_stand_in_for_the_full_run(owner
     before = len(turnstile.requests)
     owner.up()
     assert (len(turnstile.requests) - before, owner.status()["plans"]["m/P1"]["state"]) == (1, "ready_to_merge")
+
+
+@pytest.mark.host_side
+def test_a_merge_that_a_crash_left_unrecorded_binds_the_next_plan_to_its_checks(owner):
+    first, second = plan(feature("F01", "test -f F01 -a ! -f F02")), plan(feature("F02"), key="m/P2", dependsOn=[])
+    owner.design(first, second)
+    owner.run("mode", "swarm")
+    owner.design(swarm={"merge": {"code": "owner"}})
+    owner.up()
+    owner.run("merge", "m/P1", script=(CRASHING, "before", "plan.merged"), exits=-signal.SIGKILL)
+    assert "has-F01 exited 1" in owner.run("merge", "m/P2", exits=3).stderr
+    assert owner.landed("main") == ["m/P1/F01"]

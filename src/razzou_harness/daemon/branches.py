@@ -20,7 +20,11 @@ class Branches:
     async def read(self, heads: dict[str, str]) -> None:
         state = self._state
         for name in state.design.plans if state.loaded else ():
-            if not state.plans[name].settled and not state.plans[name].landing:
+            if landing := state.plans[name].landing:
+                # After a crash, no other plan may take this trunk in without the checks of the work that it has.
+                if landing.kind == "merge" and state.seen and await self._mirror.contains(state.seen, landing.commit):
+                    self._journal.record(PlanMerged(plan=name, commit=landing.commit))
+            elif not state.plans[name].settled:
                 await self._read_plan(name, heads.get(state.branch_of(name)))
         for name, module in [*state.team.modules.items()]:
             if module.submission and state.seen:

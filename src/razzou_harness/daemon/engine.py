@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
+from weakref import WeakSet
 
 from razzou_harness.core.commands import Command, Step
 from razzou_harness.core.decide import decide, next_wake, only_waits
@@ -16,6 +17,12 @@ from razzou_harness.sandbox.driver import NeedsRepair
 BACKOFF_SEC = (0.1, 0.4, 1.5, 4)  # then the owner is asked
 LONGEST_VIGIL_SEC = 6 * 3600  # covers a five-hour usage window
 _NAP_SEC = 10  # sleeping stands still while the machine does, so the time of day is read again
+_void = WeakSet[asyncio.Task[None]]()
+
+
+def is_void() -> bool:
+    """Of the running task: an event of its own has ended its command. It may finish, but must not begin again."""
+    return asyncio.current_task() in _void
 
 
 class Engine:
@@ -90,7 +97,9 @@ class Engine:
     def _keep_only(self, steps: list[Step]) -> None:
         kept = {step for step in steps if isinstance(step, Command)}
         for command in [each for each in self._wanted if each not in kept]:  # in order, so that a seed repeats
-            if (task := self._wanted.pop(command)) is not asyncio.current_task():
+            if (task := self._wanted.pop(command)) is asyncio.current_task():
+                _void.add(task)
+            else:
                 task.cancel()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

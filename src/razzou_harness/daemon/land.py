@@ -46,6 +46,8 @@ async def land(parts: Parts, command: Land) -> None:
         chasing = candidate.kind == "sync" and state.plans[candidate.plan].merge_requested
         if merging:
             await parts.observer.look_locked()  # so that what starts next builds on the new trunk
+            if state.plans[candidate.plan].landing is not candidate:  # the look has recorded the merge
+                return
         if candidate.feature:
             folder = parts.project.attempt_folder(candidate.feature, state.attempts[candidate.feature].number)
             Transcript(folder).note(f"Landed on {branch} as {candidate.commit[:12]}.")

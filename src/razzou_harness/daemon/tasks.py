@@ -19,6 +19,7 @@ from razzou_harness.daemon import (
     spend,
     turns,
 )
+from razzou_harness.daemon.engine import is_void
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.sandbox.driver import Interrupted, NeedsRepair, Unreachable
 
@@ -56,10 +57,15 @@ _TASKS: dict[type[commands.Command], Callable[[Parts, Any], Awaitable[None]]] = 
 
 async def perform(parts: Parts, command: commands.Command) -> None:
     """An outage is waited out, and a step that was cut is taken again. Any other failure is one of its tries."""
+
+    async def step() -> None:
+        if not is_void():  # as by the pause for that outage; by its end another task may have the same command
+            await _TASKS[type(command)](parts, command)
+
     cuts = 0
     while True:
         try:
-            return await parts.observer.outages.outlast(lambda: _TASKS[type(command)](parts, command))
+            return await parts.observer.outages.outlast(step)
         except Interrupted as error:
             if (cuts := cuts + 1) == MOST_CUTS:
                 raise NeedsRepair(f"{error.problem} That was {cuts} times in one step.", error.fix) from None
