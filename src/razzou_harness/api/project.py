@@ -74,7 +74,7 @@ def find_project(folder: Path | None) -> Project:
     if not (project.root / CONFIG).is_file() and not project.database.exists():
         raise InvalidInput(
             f"{project.root} is not a harness project: it has no {CONFIG}. "
-            "Run `harness init` at the top of a git repository, or name a project with --dir."
+            'In a git repository, `harness build "<goal>"` or `harness setup` makes it one. Or name one with --dir.'
         )
     if not (project.root / ".git").exists():
         raise InvalidInput(f"{project.root} is not the top of a git repository. Run `git init` there, and commit.")

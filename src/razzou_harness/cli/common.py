@@ -15,8 +15,9 @@ from razzou_harness.api import client, original, reader, soundness
 from razzou_harness.api.damage import status_lost
 from razzou_harness.api.project import RESTART, Project, find_project
 from razzou_harness.api.requests import Recover, Refresh, Request
+from razzou_harness.cli.hints import nearest
 from razzou_harness.errors import HarnessError, InvalidInput
-from razzou_harness.text import printable, suggestion
+from razzou_harness.text import printable
 
 Json = dict[str, Any]
 Kind = Literal["module", "plan", "feature", "owner action", "design"]
@@ -159,9 +160,14 @@ def find(project: Project, kinds: Sequence[Kind], name: str, also: Iterable[str]
         return matches[0]
     if matches:
         raise InvalidInput(f"{name} could be {' or '.join(key for _, key in matches[:5])}. Give the full key.")
-    near = suggestion(name, [*also, *(key for kind in kinds for key in section(status, kind))])
+    keys = [key for kind in kinds for key in section(status, kind)]
     *others, last = (kind for kind in kinds if kind != "design")
-    raise InvalidInput(f"The committed design has no {', '.join(others)}{' or ' * bool(others)}{last} {name}.{near}")
+    wanted = f"{', '.join(others)}{' or ' * bool(others)}{last}"
+    if len(mistaken := named(status, ("module", "plan", "feature"), name)) == 1:
+        kind, whole = mistaken[0]
+        if related := [key for key in keys if whole.startswith(f"{key}/") or key.startswith(f"{whole}/")]:
+            raise InvalidInput(f"{whole} is a {kind}. Name the {wanted}, such as {related[0]}.")
+    raise InvalidInput(f"The committed design has no {wanted} {name}.{nearest(name, [*also, *keys])}")
 
 
 def find_branch(project: Project, kinds: Sequence[Kind], name: str) -> tuple[Kind, str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from razzou_harness.app.keys import KeyRing
 
 app = typer.Typer(
-    no_args_is_help=True, help="Store the keys that sandboxes use without ever holding them, and host functions'."
+    no_args_is_help=True, help="Store the keys of models, APIs and host functions. No sandbox ever holds one."
 )
 Host = Annotated[
     str,

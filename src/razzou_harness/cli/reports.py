@@ -18,6 +18,7 @@ from razzou_harness.cli.common import (
     say_json,
     sound_log,
 )
+from razzou_harness.cli.hints import idle_hints
 from razzou_harness.cli.wording import event_detail, event_line, receipt_lines, status_lines
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.text import printable
@@ -34,7 +35,7 @@ def status(context: typer.Context, as_json: AsJson = False, dir: Dir = None) -> 
         say_json({**found, "daemon": {"pid": daemon.pid} if daemon else None})
         return
     say(f"The daemon is running, as process {daemon.pid}." if daemon else "The daemon isn't running.")
-    say("\n".join(status_lines(found)))
+    say("\n".join([*status_lines(found), *idle_hints(project.root, found, bool(daemon))]))
 
 
 def events(context: typer.Context, as_json: AsJson = False, follow: Follow = False, dir: Dir = None) -> None:
@@ -60,7 +61,7 @@ def _print_events(project: Project, as_json: bool, follow: bool) -> None:
 
 def why(
     context: typer.Context,
-    what: Annotated[str, typer.Argument(help="A commit, or a feature such as app/P1/F01.")],
+    what: Annotated[str, typer.Argument(metavar="commit|feature", help="A commit, or a feature such as app/P1/F01.")],
     as_json: AsJson = False,
     dir: Dir = None,
 ) -> None:
