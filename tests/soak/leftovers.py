@@ -17,7 +17,8 @@ _FOLDERS = re.compile(r"shared.*|sandboxes|openshell|proxy(/(grants|refusals|spe
 _REFS = {
     ".git": r"refs/heads/(main|plan/m/P\d+)",
     "trunk.git": "refs/heads/trunk",
-    "repo.git": r"refs/heads/plan/m/P\d+|refs/attempts/m/P\d+/\w+/a\d+",
+    # It takes in any branch that it looks for an unrecorded landing on, the trunk too.
+    "repo.git": r"refs/heads/(main|plan/m/P\d+)|refs/attempts/m/P\d+/\w+/a\d+",
 }
 
 
