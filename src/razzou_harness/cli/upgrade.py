@@ -16,8 +16,8 @@ def upgrade(
     """Bring the image, the CI files and the service up to the installed version."""
     if version is not None and version.removeprefix("v") != __version__:
         raise InvalidInput(
-            f"`harness upgrade` installs no package, and this one is {__version__}. Check out the version that you "
-            "want in the harness's folder, and run `scripts/install` there (or with pip: pip install --upgrade .). "
+            f"`harness upgrade` installs no package, and this one is {__version__}. Install the version that you "
+            "want as you did this one: with pip, pipx or uv, or in a clone with `scripts/install`. "
             "Then run `harness upgrade` with no version."
         )
     project = project_of(context, dir)

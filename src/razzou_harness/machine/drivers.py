@@ -1,6 +1,8 @@
 """Which driver a project uses on this machine, and how each is built."""
 
 import os
+import shlex
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -22,10 +24,11 @@ from razzou_harness.sandbox.openshell.address import Address, active_gateway
 
 Kind = Literal["local", "openshell"]
 _RECORDS: dict[Kind, str] = {"local": "sandboxes", "openshell": "openshell"}
+_PIP = f"{shlex.quote(sys.executable)} -m pip install"  # one that came by pipx or uv has no folder to go to
 _INSTALL = {
-    "claude": "Install our extra (in the harness's folder: pip install '.[claude]')",
-    "codex": "In the harness's folder, run `scripts/install codex` (or with pip: pip install '.[codex]')",
-    "copilot": "In the harness's folder, run `scripts/install copilot` (or without it: npm install -g @github/copilot)",
+    "claude": f"Run `{_PIP} claude-agent-sdk`",
+    "codex": f"Run `{_PIP} openai-codex-cli-bin` (in a clone: `scripts/install codex`)",
+    "copilot": "Run `npm install -g @github/copilot` (in a clone: `scripts/install copilot`)",
 }
 _NAME_IT = "Install it, or give its path under programs in the machine's settings."
 

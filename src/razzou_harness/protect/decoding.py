@@ -24,6 +24,7 @@ TOKEN = re.compile(
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _PLAIN_WORDS = {
     "Expecting value": "a value is missing or misspelt here; text needs double quotes",
+    "Illegal trailing comma": "a value is missing after this comma; remove it",  # since Python 3.13
     "Expecting property name": "a key in double quotes should be here",
     "Expecting ','": "a comma or a closing bracket is missing before this",
     "Expecting ':'": "a colon is missing before this",

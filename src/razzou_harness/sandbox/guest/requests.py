@@ -182,7 +182,7 @@ def _ending(run: Run) -> dict[str, Any]:
 
 
 def _holding(data: bytes) -> int:
-    descriptor = ctypes.CDLL(None).memfd_create(b"stdin", _MFD_CLOEXEC)  # conda's Python has no os.memfd_create
+    descriptor: int = ctypes.CDLL(None).memfd_create(b"stdin", _MFD_CLOEXEC)  # conda's Python lacks it in `os`
     os.pwrite(descriptor, data, 0)
     return descriptor
 
