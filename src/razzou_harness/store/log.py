@@ -13,7 +13,7 @@ from sqlalchemy.pool import NullPool
 from sqlmodel import SQLModel, col
 
 from razzou_harness.api import soundness
-from razzou_harness.api.damage import forbidden, refusal
+from razzou_harness.api.damage import refusal
 from razzou_harness.api.reader import FORMAT, seal
 from razzou_harness.core.events import Event, FeatureAccepted
 from razzou_harness.core.state import State
@@ -36,8 +36,6 @@ class EventLog:
     def __init__(self, file: Path, target: int = FORMAT, steps: Mapping[int, Migration] = MIGRATIONS) -> None:
         self._file, self._format, self._seq = file, target, 0
         self._written: dict[str, object] = {}  # the features of the last whole status
-        if problem := forbidden(file):
-            raise problem
         version = soundness.check(file, target)
         with self._refusing():
             if version == 0:
