@@ -23,12 +23,12 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, sync: bool =
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
+        scratch.replace(path)
     except OSError as error:
         error.filename = error.filename or str(path)  # a full disk's error names no file
         with suppress(OSError):
             scratch.unlink()
         raise
-    scratch.replace(path)
 
 
 def keep_reserve(folder: Path) -> None:
