@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from razzou_harness.agents.contract import HOME, Brief, Ending
 from razzou_harness.agents.output import MAX_TEXT
 from razzou_harness.agents.registry import AGENTS
 from razzou_harness.design.config import RoleConfig
+from tests.support.properties import seeded
 
 RECORDINGS = Path(__file__).with_name("recordings")
 
@@ -132,7 +133,7 @@ def test_the_lines_after_a_giant_one_are_read(agent):
 
 
 @every_agent
-@settings(max_examples=50, deadline=None, database=None)
+@seeded(50)
 @given(st.lists(st.binary() | st.sampled_from([b"\n", b"\x1b[2J", b"\0", b"[" * 9999, b"9" * 9999, b'{"type":'])))
 def test_any_bytes_are_survived(agent, chunks):
     assert_safe(*read(agent, chunks, 1, "\x1b[2J\udc80" + "e" * 9999))

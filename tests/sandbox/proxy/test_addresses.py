@@ -5,12 +5,13 @@ import socket
 from ipaddress import ip_network
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from razzou_harness.sandbox.local.proxy import upstream
 from razzou_harness.sandbox.local.proxy.addresses import is_allowed, own_networks
 from razzou_harness.sandbox.local.proxy.refusal import Refusal
+from tests.support.properties import seeded
 
 PUBLIC = ["93.184.216.34", "2606:2800:220:1::1", "::ffff:93.184.216.34", "64:ff9b::5db8:d822"]
 INTERNAL = [
@@ -62,7 +63,7 @@ def test_this_machine_is_on_the_loopback_network():
     assert ip_network("127.0.0.0/8") in own_networks()
 
 
-@settings(derandomize=True, database=None, deadline=None)
+@seeded(100)
 @given(st.ip_addresses(v=4), st.booleans())
 def test_a_mapped_address_is_judged_as_the_one_it_wraps(address, private):
     assert is_allowed(f"::ffff:{address}", private=private) == is_allowed(str(address), private=private)

@@ -3,10 +3,11 @@ import json
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from razzou_harness.sandbox.local.proxy.scrub import Scrubber, secret_forms
+from tests.support.properties import seeded
 
 SECRET = 'made-up/s3cret+"key"&=='
 
@@ -19,7 +20,7 @@ def words(least):
     return st.text("abc", min_size=least, max_size=5).map(str.encode)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@seeded(200)
 @given(st.sets(words(1), min_size=1, max_size=3), st.lists(words(0), max_size=8))
 def test_chunk_borders_make_no_difference_even_when_forms_overlap(forms, chunks):
     scrub = Scrubber({form: b"<%d>" % len(form) for form in forms})
