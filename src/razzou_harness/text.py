@@ -32,3 +32,16 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def quoted(text: str) -> str:
     """As a Markdown quotation."""
     return "\n".join(f"> {line}".rstrip() for line in printable(text).strip().split("\n"))
+
+
+def visible(line: str) -> str:
+    """Spells out what a terminal would obey or hide. To drop it, as `printable` does, would hide it from a review."""
+    if line.replace("\t", " ").isprintable():
+        return line
+    return "".join(char if char == "\t" or char.isprintable() else _spelt(ord(char)) for char in line)
+
+
+def _spelt(code: int) -> str:
+    if code < 0x80:
+        return f"^{chr(code ^ 0x40)}"
+    return f"<{code - 0xDC00:02X}>" if 0xDC80 <= code <= 0xDCFF else f"<U+{code:04X}>"

@@ -5,6 +5,7 @@ import pexpect
 import pytest
 
 from razzou_harness.app.keys import KeyRing
+from razzou_harness.cli.main import app
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.machine.keys import checked_key, checked_role, providers_for
 from razzou_harness.network.policy import Provider
@@ -170,3 +171,10 @@ def test_ctrl_c_at_a_prompt_ends_its_line(owner):
     session.expect(r"anthropic\.com: ")
     session.sendintr()
     assert (session.read(), session.wait()) == ("\r\n", 130)
+
+
+@pytest.mark.parametrize("command", ["keys set api.anthropic.com", "script"])
+def test_a_closed_standard_input_is_refused_in_words(owner, ring, monkeypatch, command):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(InvalidInput, match=r"(?i)pipe"):
+        app(["--dir", str(owner.root), *command.split()])

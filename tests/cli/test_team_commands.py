@@ -7,7 +7,7 @@ import shlex
 import pexpect
 import pytest
 
-from razzou_harness.cli.diff import visible
+from razzou_harness.text import visible
 from tests.support.designs import feature, gate, plan
 from tests.support.owner import HARNESS, Turnstile, eventually
 

@@ -3,6 +3,7 @@
 import pytest
 from rich.cells import cell_len
 
+from razzou_harness.cli.actions import _action_lines
 from razzou_harness.cli.cost import row_names
 from razzou_harness.cli.wording import event_detail, event_line, need_lines
 from razzou_harness.core import events as e
@@ -93,3 +94,16 @@ def test_on_a_terminal_no_line_of_a_need_is_wide_enough_to_wrap(monkeypatch):
         {"message": "Which?" + " " * 32 + "-> harness merge x " + "字" * 30, "command": "ours"}
     )
     assert command == "-> ours" and all(line.startswith("  | ") and cell_len(line) <= 38 for line in lines[1:])
+
+
+def test_the_harness_s_own_commit_to_a_design_is_not_told_as_the_owner_s():
+    ours, theirs = (t.DesignMoved(**MODULE, commit="c", ours=each) for each in (True, False))
+    assert "lock" in event_line({"type": ours.type, **ours.model_dump()})
+    assert "your commits" in event_line({"type": theirs.type, **theirs.model_dump()})
+
+
+def test_a_limit_of_no_hours_is_listed_with_the_owner_actions():
+    minutes = {"available": 0, "done": 0, "planned": 0, "unestimated": []}
+    modules = {name: {"ownerHours": hours, "ownerMinutes": minutes} for name, hours in {"m": 0, "n": None}.items()}
+    (line,) = _action_lines({"needs": [], "actions": {}, "modules": modules})
+    assert line.startswith("m: 0 h")

@@ -14,7 +14,7 @@ from razzou_harness.core.merging import stands
 from razzou_harness.core.needs import owner_needed
 from razzou_harness.core.pulls import ci
 from razzou_harness.core.pulls import events as p
-from razzou_harness.core.pulls.estimate import from_infracost
+from razzou_harness.core.pulls.infracost import from_infracost
 from razzou_harness.core.records import Candidate, Hold, Job, Objection, Pause, Pricing, TrunkRules
 from razzou_harness.core.team import events as t
 from razzou_harness.daemon.land import land

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from razzou_harness.machine.probe import canary, lifetime, nearby, subjects, visitor
+from razzou_harness.machine.probe import canary, nearby, subjects, visitor
+from razzou_harness.machine.sandboxes import lifetime
 from razzou_harness.network.policy import THIS_MACHINE, Provider
 from razzou_harness.sandbox.local import bubblewrap, driver, view
 from tests.support.probing import API_KEY, Prober, change_access, endpoints, having
@@ -76,14 +77,14 @@ def test_rules_for_git_that_are_too_loose_or_too_tight(prober, monkeypatch):
 
 @both_drivers
 def test_a_rule_that_covers_every_port(prober, monkeypatch):
-    def create(self, access):
+    def start(self, prefix, access):
         first = next(each for each in endpoints(access, "read_only_web") if each["host"] == THIS_MACHINE)
         del first["port"]
         first["ports"] = [*access.machine_ports]
-        return real(self, access)
+        return real(self, prefix, access)
 
-    real = lifetime.Sandboxes.create
-    monkeypatch.setattr(lifetime.Sandboxes, "create", create)
+    real = lifetime.Sandboxes.start
+    monkeypatch.setattr(lifetime.Sandboxes, "start", start)
     assert failures(prober) == {"unlisted host": "a GET got through"}
 
 
@@ -91,13 +92,13 @@ def test_a_rule_that_covers_every_port(prober, monkeypatch):
     ("driver_kind", "answer"), [("local", "403 ssrf_denied"), ("openshell", "502 upstream_unreachable")]
 )
 def test_a_rule_that_covers_another_host(prober, monkeypatch, answer):
-    def create(self, access):
+    def start(self, prefix, access):
         readable = endpoints(access, "read_only_web")
         readable += [each | {"host": "localhost"} for each in readable if each["host"] == THIS_MACHINE]
-        return real(self, access)
+        return real(self, prefix, access)
 
-    real = lifetime.Sandboxes.create
-    monkeypatch.setattr(lifetime.Sandboxes, "create", create)
+    real = lifetime.Sandboxes.start
+    monkeypatch.setattr(lifetime.Sandboxes, "start", start)
     assert failures(prober) == {"unlisted host": f"a tunnel to localhost got {answer}, not 403 policy_denied"}
 
 

@@ -2,14 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
 
 from razzou_harness.api.project import RESTART, Project
+from razzou_harness.api.reader import Json
 from razzou_harness.api.requests import ERRORS, LENIENT, Request, route
 from razzou_harness.errors import HarnessError
 from razzou_harness.files import socket_address
-
-Json = dict[str, Any]
 
 
 class CutShort(HarnessError):

@@ -9,6 +9,8 @@ from typing import Annotated, Literal
 
 from razzou_harness.errors import HarnessError, InvalidInput, OwnerNeeded
 
+MOST_CHARS = 20_000  # of a goal, message, answer or note
+
 
 @dataclass(frozen=True)
 class Request:
@@ -112,7 +114,7 @@ class SetSwitches(Request):
 class NewModule(Request):
     """Start a module, with an Architect of its own."""
 
-    module: Annotated[str, "Its id: up to 40 letters, digits and dashes."]
+    module: Annotated[str, "Its id: up to 40 letters, digits and hyphens."]
     title: Annotated[str, "What it is, on one line."]
     goal: Annotated[str, "What the Architect starts from. By default, the title."] = ""
     owner_hours: Annotated[float | None, "The hours that its owner actions may take, 0 to 10000. null: any."] = None
@@ -193,6 +195,19 @@ class StopScript(Request):
     """End the script or call of that id."""
 
     id: str
+
+
+def checked_length(name: str, text: str) -> str:
+    if len(text) > MOST_CHARS:
+        raise InvalidInput(f"The {name} has over {MOST_CHARS:,} characters. Commit it as a file, and name that file.")
+    return text
+
+
+def checked_hours(hours: float | None) -> float | None:
+    """The command line asks too, since JSON couldn't carry nan or inf to the daemon."""
+    if hours is not None and not 0 <= hours <= 10_000:
+        raise InvalidInput(f"--owner-hours: {hours:g} is no number of hours. Give one from 0 to 10000.")
+    return hours
 
 
 def route(kind: type[Request]) -> str:

@@ -18,9 +18,10 @@ from razzou_harness.machine.doctor.checkup import Checkup, Repairs
 from razzou_harness.machine.doctor.host import missing_keys
 from razzou_harness.machine.drivers import Drivers
 from razzou_harness.machine.setup.commit import Commit
-from razzou_harness.machine.setup.steps import Guide, RepositorySteps
+from razzou_harness.machine.setup.guide import Guide
+from razzou_harness.machine.setup.steps import RepositorySteps
 from razzou_harness.machine.trunk import find_trunk
-from razzou_harness.machine.worktree import read_config
+from razzou_harness.machine.worktree import config_if_any, read_config
 from razzou_harness.sandbox.driver import Unreachable
 from razzou_harness.sandbox.local.bubblewrap import require_linux
 from razzou_harness.text import listing
@@ -44,7 +45,7 @@ def prepare(root: Path, guide: Guide) -> None:
         _keys(root, config, guide)
         return
     Commit(root, (), lambda *_: None).check()
-    _check_system(drivers, _with_architect(read_config(root), trunk) if (root / CONFIG).exists() else None)
+    _check_system(drivers, _with_architect(own, trunk) if (own := config_if_any(root)) else None)
     if written := init.init(root):
         guide.say(f"This repository is new to the harness. Wrote {listing(written)}.")
     _keys(root, read_config(root), guide)
@@ -89,7 +90,7 @@ def _keys(root: Path, config: Config, guide: Guide) -> None:
 def check_id(name: str) -> None:
     if not re.fullmatch(ID_PATTERN, name):
         example = to_id(name) or "app"
-        raise InvalidInput(f"--module: {name!r} is no id. Use up to 40 letters, digits and dashes, like {example}.")
+        raise InvalidInput(f"--module: {name!r} is no id. Use up to 40 letters, digits and hyphens, like {example}.")
 
 
 def module_ids(goal: str) -> Iterator[str]:

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from razzou_harness.api import reader
 from razzou_harness.api.project import Project
 from razzou_harness.app.shell import relay, window
 from razzou_harness.core.checks import checks_of
-from razzou_harness.core.records import Caps, CheckResult
+from razzou_harness.core.records import CheckResult
 from razzou_harness.core.state import State
 from razzou_harness.daemon import tfplan
 from razzou_harness.daemon.check_run import BASE, INIT, Audience, Subject
@@ -29,8 +28,9 @@ from razzou_harness.git.mirror import Mirror
 from razzou_harness.git.source import owners_git
 from razzou_harness.git.worktree import commit_work_tree
 from razzou_harness.machine.drivers import Drivers
-from razzou_harness.machine.probe.lifetime import turn
+from razzou_harness.machine.sandboxes import caps
 from razzou_harness.machine.sandboxes.allowing import what_allows
+from razzou_harness.machine.sandboxes.lifetime import turn
 from razzou_harness.machine.support import unplannable
 from razzou_harness.machine.trunk import find_trunk
 from razzou_harness.network.registries import discover_registries
@@ -66,8 +66,7 @@ async def _check(project: Project, options: Options, audience: Audience) -> bool
         checks, unbuilt = await _chosen(forge.mirror, subject, options.feature)
         if tfplan.needing(checks) and (problems := unplannable(subject.design)):
             raise DesignError(problems)
-        caps = Caps.model_validate((reader.status(project.database) or {}).get("caps", {}))
-        state = State(loaded=subject.design, trunk=trunk, caps=caps)
+        state = State(loaded=subject.design, trunk=trunk, caps=caps.in_force(project))
         driver = drivers.build(drivers.kind(subject.design.config), forge.mirror)
         sandboxes = Sandboxes(project, state, driver, {}, partial(discover_registries, drivers.folders.cache))
         if options.fresh:

@@ -1,14 +1,14 @@
 """Finds the change that a plan, a feature or a design makes. It reads the mirror, where no git setting of the owner's
 or the repository's applies, and needs no lock."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from razzou_harness.api import reader
 from razzou_harness.api.project import Project
+from razzou_harness.api.reader import Json
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.git.run import Git, TooLarge
 
-Json = dict[str, Any]
 _PLAIN_NAMES = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.quotePath", "GIT_CONFIG_VALUE_0": "false"}
 
 

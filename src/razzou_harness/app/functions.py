@@ -17,7 +17,7 @@ from razzou_harness.machine.functions.keys import secret
 from razzou_harness.machine.functions.own_tests import run_tests
 from razzou_harness.machine.functions.scaffold import install_skill
 from razzou_harness.machine.settings import Folders, load_settings
-from razzou_harness.machine.worktree import read_config
+from razzou_harness.machine.worktree import config_if_any
 
 __all__ = ["Functions", "install_skill", "new"]
 Finding = tuple[Literal["ok", "note", "fail"], str]
@@ -31,7 +31,7 @@ def new(name: str, root: Path) -> tuple[Path, Path]:
 class Functions:
     def __init__(self, root: Path) -> None:
         self._root, self._folders = project_root(root), Folders.find()
-        self._config = read_config(root) if (root / CONFIG).exists() else None
+        self._config = config_if_any(root)
         self._grants = self._config.functions if self._config else {}
 
     def rows(self) -> tuple[list[dict[str, Any]], list[str]]:

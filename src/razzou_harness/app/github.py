@@ -19,12 +19,12 @@ from razzou_harness.machine.github.gh import OwnerLogin
 from razzou_harness.machine.github.link import checked_repo
 from razzou_harness.machine.github.repository import read_repository
 from razzou_harness.machine.github.session import Session
-from razzou_harness.machine.worktree import read_config
+from razzou_harness.machine.worktree import config_if_any
 
 
 def _project(root: Path, repo: str | None) -> tuple[str | None, Config | None]:
     """The repository that is meant, and this folder's config unless that is another repository's."""
-    config = read_config(root) if (root / CONFIG).exists() else None
+    config = config_if_any(root)
     known = config.project.repo if config else None
     if repo is None:
         return known, config
@@ -62,9 +62,8 @@ def set_token(root: Path, repo: str | None, read: Callable[[str], str]) -> tuple
     with Session() as session:
         findings = token.store(session, repo, read(token.how_to_make(session.site, repo)))
     used = config and config.hosted and config.github.auth == "token"
-    return findings, f"Stored the token for {repo}." + f" To use it: harness setup --repo {repo} --auth token" * (
-        not used
-    )
+    how = "" if used else f" To use it: harness setup --repo {repo} --auth token"
+    return findings, f"Stored the token for {repo}.{how}"
 
 
 def token_findings(root: Path, repo: str | None) -> Iterator[Finding]:

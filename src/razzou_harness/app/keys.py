@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from razzou_harness.api.project import CONFIG, Project
+from razzou_harness.api.project import Project
 from razzou_harness.app.function_keys import FunctionKeys
 from razzou_harness.errors import InvalidInput
 from razzou_harness.machine import keys
 from razzou_harness.machine.drivers import Drivers, Kind
-from razzou_harness.machine.worktree import read_config
+from razzou_harness.machine.worktree import config_if_any
 from razzou_harness.network.logins import unlisted_logins
 from razzou_harness.network.policy import AWS_HOST, AWS_VARIABLE, Provider, registry_providers, without_apis_on
 from razzou_harness.sandbox.driver import Keys
@@ -27,7 +27,7 @@ class KeyRing:
 
     def __init__(self, root: Path) -> None:
         project = Project(root)
-        self._config = config = read_config(root) if (root / CONFIG).exists() else None
+        self._config = config = config_if_any(root)
         self._drivers, self.functions = Drivers(project), FunctionKeys(root)
         settings, key = self._drivers.settings, project.key(config.project.name) if config else ""
         self._known = keys.known_providers(config and without_apis_on(settings.registries, config), key)

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from razzou_harness.api.reader import Json
 from razzou_harness.design.config import Config
 from razzou_harness.design.model import Design
-
-Json = dict[str, Any]
 
 
 class Setting(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from razzou_harness.api import reader
 from razzou_harness.api.project import Project
+from razzou_harness.api.reader import Json
 from razzou_harness.api.requests import SetCaps
 from razzou_harness.app.lock import try_lock
 from razzou_harness.app.shell import relay, window
@@ -22,7 +22,6 @@ from razzou_harness.machine.worktree import read_config
 from razzou_harness.sandbox.driver import Driver, SandboxGone
 from razzou_harness.text import one_line, suggestion
 
-Json = dict[str, Any]
 _AT_ONCE = 32
 _ROLES = {"arc": "architect", "mgr": "manager", "dev": "developer"}
 _CALLED = "-fn"  # in the name of one that a host function made
@@ -87,16 +86,13 @@ class Sandboxes:
         return asyncio.run(enter())
 
     def caps(self) -> Json:
-        now = self._caps()
+        now = caps.in_force(self._project)
         return {"caps": now.model_dump(), "driver": self.kind, "unenforced": caps.unenforced(now, self.kind)}
 
     def caps_request(self, given: Mapping[str, str], clear: bool) -> SetCaps:
         here = self.kind == "local" or self._drivers.gateway.is_local
-        new = caps.changed(Caps() if clear else self._caps(), given, here)
+        new = caps.changed(Caps() if clear else caps.in_force(self._project), given, here)
         return SetCaps(new.cpus, new.memory_mib, new.processes)
-
-    def _caps(self) -> Caps:
-        return Caps.model_validate((reader.status(self._project.database) or {}).get("caps", {}))
 
     @asynccontextmanager
     async def _listed(self, wanted: str | None = None) -> AsyncIterator[dict[str, _Sandbox]]:

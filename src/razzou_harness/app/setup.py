@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from razzou_harness.api.project import CONFIG, Project
+from razzou_harness.api.project import Project
 from razzou_harness.app.doctor import run_probe
 from razzou_harness.app.keys import KeyRing
 from razzou_harness.design.config import Config
@@ -18,9 +18,10 @@ from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.github.link import NO_FLAGS, Link
 from razzou_harness.machine.settings import Folders, load_settings
 from razzou_harness.machine.setup.aws import NO_AWS, Aws
-from razzou_harness.machine.setup.steps import Guide, RepositorySteps
+from razzou_harness.machine.setup.guide import Guide
+from razzou_harness.machine.setup.steps import RepositorySteps
 from razzou_harness.machine.terraform import state_bucket
-from razzou_harness.machine.worktree import read_config, read_design
+from razzou_harness.machine.worktree import config_if_any, read_design
 from razzou_harness.text import listing
 
 __all__ = ["Answers", "Aws", "Link", "Setup"]
@@ -103,7 +104,7 @@ class Setup:
     def _check_answers(self) -> Config | None:
         check_version(Git(Path("/")))
         load_settings(Folders.find())
-        config = read_config(self._root) if (self._root / CONFIG).exists() else None
+        config = config_if_any(self._root)
         if self._answers.key is not None:
             if not (model_host := self._model_host()):
                 raise InvalidInput("--key-stdin: none of this project's agents needs a model key. Leave it out.")

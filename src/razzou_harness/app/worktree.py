@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from razzou_harness.agents.registry import AGENTS
-from razzou_harness.api.project import CONFIG, Project
+from razzou_harness.api.project import Project
 from razzou_harness.errors import InvalidInput
 from razzou_harness.machine import init
 from razzou_harness.machine.github.link import NO_FLAGS, Link
@@ -13,7 +13,7 @@ from razzou_harness.machine.players import agents_of
 from razzou_harness.machine.settings import Folders, load_settings
 from razzou_harness.machine.spend import assumed_prices
 from razzou_harness.machine.support import ignored, unsupported
-from razzou_harness.machine.worktree import read_config, read_design
+from razzou_harness.machine.worktree import config_if_any, read_config, read_design
 from razzou_harness.network.policy import Role, build_access
 from razzou_harness.network.registries import discover_registries
 
@@ -24,7 +24,7 @@ def initialize(root: Path, flags: Link = NO_FLAGS) -> str:
     init.require_repository(root)
     config = None
     with suppress(*[InvalidInput] * (flags == NO_FLAGS)):  # the owner's own, which `validate` will speak of
-        config = read_config(root) if (root / CONFIG).exists() else None
+        config = config_if_any(root)
     if link := flags.over(config):
         from razzou_harness.machine.github.offline import init_hosted
 

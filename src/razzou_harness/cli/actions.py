@@ -22,15 +22,9 @@ from razzou_harness.cli.common import (
 from razzou_harness.errors import InvalidInput
 from razzou_harness.text import listing, one_line, printable
 
-
-def _a_number(hours: float | None) -> float | None:
-    if hours is not None and not 0 <= hours <= 10_000:  # nor could JSON carry nan or inf to the daemon
-        raise InvalidInput(f"--owner-hours: {hours:g} is no number of hours. Give one from 0 to 10000.")
-    return hours
-
-
 OwnerHours = Annotated[
-    float | None, typer.Option(metavar="N", callback=_a_number, help="The hours that you have for its owner actions.")
+    float | None,
+    typer.Option(metavar="N", callback=requests.checked_hours, help="The hours that you have for its owner actions."),
 ]
 
 
@@ -63,7 +57,9 @@ def _action_lines(status: Json) -> Iterator[str]:
             lines += printable(need["message"]).split("\n")[1:]
             yield from (f"    | {line}" for line in lines if line)
             yield f"  -> {need['command']}"
-    yield from (_hours_line(name, module) for name, module in status["modules"].items() if module["ownerHours"])
+    for name, module in status["modules"].items():
+        if module["ownerHours"] is not None:
+            yield _hours_line(name, module)
 
 
 def _hours_line(name: str, module: Json) -> str:

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from razzou_harness.cli.conversation_terminal import Terminal
 
 _EXAMPLE = 'harness build "add CSV export to the reports page"'
-_GOAL_CHARS = 20_000
 
 
 def build(
@@ -35,8 +34,7 @@ def build(
     """Say what to build. An Architect designs it with you, and the team builds it. Leaving stops nothing."""
     if not (goal := printable(" ".join(words)).strip()):
         raise InvalidInput(f"The goal is empty. Say what to build, as in: {_EXAMPLE}")
-    if len(goal) > _GOAL_CHARS:
-        raise InvalidInput(f"The goal has over {_GOAL_CHARS:,} characters. Commit it as a file, and name that file.")
+    requests.checked_length("goal", goal)
     from razzou_harness.app.build import check_id, prepare
     from razzou_harness.cli.conversation import Conversation
     from razzou_harness.cli.conversation_daemon import start_daemon

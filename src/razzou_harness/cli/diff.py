@@ -8,6 +8,7 @@ import typer
 from razzou_harness.api.requests import Refresh
 from razzou_harness.cli.common import Dir, ask, current_status, find_branch, keys_of, note, project_of
 from razzou_harness.errors import InvalidInput
+from razzou_harness.text import visible
 
 _COLOURS = {"+": 32, "-": 31, "@": 36, "d": 1}  # "diff --git"
 
@@ -48,16 +49,3 @@ def diff(
     for line in map(visible, text.split("\n")[:-1]):
         colour = coloured and _COLOURS.get(line[:1])
         print(f"\x1b[{colour}m{line}\x1b[0m" if colour else line)
-
-
-def visible(line: str) -> str:
-    """Spells out what a terminal would obey or hide. To drop it, as `printable` does, would hide it from a review."""
-    if line.replace("\t", " ").isprintable():
-        return line
-    return "".join(char if char == "\t" or char.isprintable() else _spelt(ord(char)) for char in line)
-
-
-def _spelt(code: int) -> str:
-    if code < 0x80:
-        return f"^{chr(code ^ 0x40)}"
-    return f"<{code - 0xDC00:02X}>" if 0xDC80 <= code <= 0xDCFF else f"<U+{code:04X}>"

@@ -12,7 +12,9 @@ from razzou_harness.cli.common import AsJson, Dir, Json, chosen_dir, note, say, 
 from razzou_harness.errors import HarnessError
 from razzou_harness.text import one_line
 
-app = typer.Typer(no_args_is_help=True, help="See, add and try the host functions: a sandbox's only way out.")
+app = typer.Typer(
+    no_args_is_help=True, help="See, add and try the host functions, which agents may have this machine run."
+)
 
 
 @app.command("list")

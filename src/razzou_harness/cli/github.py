@@ -1,6 +1,5 @@
 """The harness's login at GitHub, and the repository's rules."""
 
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from razzou_harness.api.project import Project, find_root
 from razzou_harness.api.requests import Refresh
 from razzou_harness.cli.common import Dir, chosen_dir, note, say
 from razzou_harness.cli.guide import Guide
-from razzou_harness.cli.keys import EXTRA_ARGUMENTS, piped_secret, refuse_arguments
+from razzou_harness.cli.keys import EXTRA_ARGUMENTS, on_terminal, piped_secret, refuse_arguments
 from razzou_harness.errors import HarnessError, InvalidInput
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def set_token(
 ) -> None:
     """Try a token, and store it. It is asked for at a hidden prompt."""
     refuse_arguments(context, "--stdin")
-    root, terminal = find_root(chosen_dir(context, dir)), bool(sys.stdin and sys.stdin.isatty())
+    root, terminal = find_root(chosen_dir(context, dir)), on_terminal()
     from razzou_harness.app.github import set_token
 
     def read(how_to_make: str) -> str:

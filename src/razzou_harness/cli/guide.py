@@ -12,7 +12,7 @@ import typer
 from razzou_harness.api.project import Project
 from razzou_harness.api.requests import Refresh
 from razzou_harness.cli.common import ask, note
-from razzou_harness.cli.keys import ask_for_key
+from razzou_harness.cli.keys import ask_for_key, store_key
 from razzou_harness.errors import HarnessError
 from razzou_harness.text import printable
 
@@ -61,7 +61,7 @@ class Guide:
             return False
         ring = KeyRing(self._root)
         if given:
-            _store(ring, host, given)
+            store_key(ring, host, given)
         elif not _ask_key(ring, host):
             return False
         if (project := Project(self._root)).database.exists():
@@ -85,11 +85,6 @@ def _read(reader: Callable[[str], str], prompt: str) -> str:
     except (KeyboardInterrupt, EOFError):
         print(file=sys.stderr)  # or the shell's prompt would follow ours on its line
         raise
-
-
-def _store(ring: "KeyRing", host: str, secret: str) -> None:
-    if warning := ring.set(host, secret):
-        note(f"warning: {warning}")
 
 
 def _ask_key(ring: "KeyRing", host: str) -> bool:

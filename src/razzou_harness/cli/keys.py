@@ -58,7 +58,7 @@ def _prompt(label: str, *, hidden: bool = True) -> str:
         raise InvalidInput("That is not plain text. Nothing was stored.") from None
 
 
-def _store(ring: "KeyRing", host: str, secret: str, *, typed: bool = False) -> None:
+def store_key(ring: "KeyRing", host: str, secret: str, *, typed: bool = False) -> None:
     if warning := ring.set(host, secret, typed=typed):
         note(f"warning: {warning}")
 
@@ -69,7 +69,12 @@ def ask_for_key(ring: "KeyRing", host: str, role_arn: str | None = None) -> None
         arn = ring.checked_arn(role_arn or _prompt("ARN of the view role", hidden=False))
         ring.set_role(arn, _prompt("Access key id of the user who may assume it"), _prompt("Secret access key"))
     else:
-        _store(ring, host, _prompt(f"Key for {ring.providers(host)[0].host}"), typed=True)
+        store_key(ring, host, _prompt(f"Key for {ring.providers(host)[0].host}"), typed=True)
+
+
+def on_terminal() -> bool:
+    """Of standard input, which may be closed."""
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def piped_secret() -> str:
@@ -78,9 +83,9 @@ def piped_secret() -> str:
 
 
 def _set_for_functions(ring: "KeyRing", host: str, stdin: bool) -> None:
-    if not (stdin or sys.stdin.isatty()):
+    if not (stdin or on_terminal()):
         raise InvalidInput(_NO_TERMINAL)
-    ring.functions.set(host, _prompt(f"Key for {host}") if sys.stdin.isatty() else piped_secret())
+    ring.functions.set(host, _prompt(f"Key for {host}") if on_terminal() else piped_secret())
     say(f"Stored the key for {host}. Only host functions get it.")
 
 
@@ -89,7 +94,7 @@ def _read_key(ring: "KeyRing", host: str, role_arn: str | None) -> None:
         raise InvalidInput("With --stdin, name the view role with --role-arn.")
     text = piped_secret()
     if not role_arn:
-        return _store(ring, host, text)
+        return store_key(ring, host, text)
     words = re.findall(r"[^\s,]+", text.removeprefix("Access key ID,Secret access key"))  # as in the console's file
     if len(words) != 2:
         raise InvalidInput("Give the access key id and the secret access key, one on each line. Nothing was stored.")
@@ -124,7 +129,7 @@ def set_key(
     if functions:
         _set_for_functions(ring, name, stdin)
         return
-    if sys.stdin.isatty():
+    if on_terminal():
         ring.rows()  # a gateway that is down says so before the owner fetches a key
         ask_for_key(ring, host, role_arn)
     elif stdin:

@@ -10,7 +10,7 @@ import typer
 from razzou_harness.api.project import find_root
 from razzou_harness.cli.common import AsJson, Dir, chosen_dir, note, say_json
 from razzou_harness.cli.guide import Guide
-from razzou_harness.cli.keys import piped_secret, refuse_arguments
+from razzou_harness.cli.keys import on_terminal, piped_secret, refuse_arguments
 from razzou_harness.cli.setup import Auth, Manage, Owner, Repo, on_github
 from razzou_harness.errors import HarnessError, InvalidInput
 
@@ -41,7 +41,7 @@ def setup(
     if context.args and not (key_stdin or token_stdin):
         raise InvalidInput("`harness setup` takes no arguments. Name a folder with --dir.")
     refuse_arguments(context, f"--{'token' if token_stdin else 'key'}-stdin with a pipe")
-    root, terminal = find_root(chosen_dir(context, dir)), _on_terminal()
+    root, terminal = find_root(chosen_dir(context, dir)), on_terminal()
     if not yes and not terminal:
         raise InvalidInput(
             "There is no terminal to ask on. Add --yes to take every offer, and --key-stdin to pipe the model's key "
@@ -69,12 +69,8 @@ def setup(
     raise typer.Exit(0 if done else HarnessError.exit_status)
 
 
-def _on_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
-
-
 def _secret(name: str) -> str:
-    return getpass(f"{name} (hidden): ") if _on_terminal() else piped_secret()
+    return getpass(f"{name} (hidden): ") if on_terminal() else piped_secret()
 
 
 def doctor(
@@ -91,7 +87,7 @@ def doctor(
     root = find_root(chosen_dir(context, dir))
     from razzou_harness.app.doctor import Repairs, doctor
 
-    guide = Guide(root, asks=_on_terminal() and sys.stderr.isatty() and not as_json)
+    guide = Guide(root, asks=on_terminal() and sys.stderr.isatty() and not as_json)
     repairs = Repairs(note, ask_key=guide.get_key, build_images=build_images)
     try:
         report = doctor(root, repairs, (lambda _: None) if as_json else guide.show, probe=probe, live=live)

@@ -10,14 +10,14 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
+from razzou_harness.api.reader import Json
 from razzou_harness.cli.team_wording import doing
 from razzou_harness.cli.wording import event_line, need_lines
 from razzou_harness.text import printable
 
-Json = dict[str, Any]
 _DOING = {
     "starting": "setting up its sandbox",
     "ready": "waiting for a Developer",
@@ -106,11 +106,8 @@ class Progress:
         from rich.text import Text
 
         console, spinner = Console(stderr=True), Spinner("dots")
-        with ExitStack() as stack:
-            live = Live(
-                console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
-            )
-            stack.enter_context(live)
+        live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
+        with live:
             while True:
                 footer, busy = self._footer()
                 spinner.update(text=Text(footer, no_wrap=True, overflow="ellipsis"))

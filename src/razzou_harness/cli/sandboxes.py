@@ -9,6 +9,7 @@ import typer
 
 from razzou_harness.api.project import Project
 from razzou_harness.cli.common import AsJson, Dir, Json, ask, completer, project_of, say, say_json
+from razzou_harness.cli.wording import amount
 from razzou_harness.errors import InvalidInput
 from razzou_harness.text import one_line
 
@@ -86,12 +87,6 @@ def _cells(row: Json) -> list[str]:
     capped = [f" of {amount(name, row['caps'][name])}" if row["caps"][name] else "" for name in _CAPS]
     facts = [one_line(row["name"], 40), row["role"], serves, row["state"], _age(row["created"])]
     return [*facts, *map(str.__add__, used, capped), str(row["refused"])]
-
-
-def amount(name: str, value: float) -> str:
-    if name != "memoryMib":
-        return f"{value:.10g}"
-    return f"{value}M" if value < 1024 else f"{round(value / 1024, 1):.10g}G"
 
 
 def _age(since: float | None) -> str:

@@ -26,7 +26,7 @@ def script(
     ] = None,
     dir: Dir = None,
 ) -> None:
-    """Run Python in the interpreter sandbox, whose only way out is the host functions, and print what it prints."""
+    """Run Python in a confined interpreter, whose only way out is the host functions, and print what it prints."""
     if code is not None and file:
         raise InvalidInput("Give --code or --file, not both.")
     if context.args:
@@ -54,7 +54,7 @@ def _source(code: str | None, file: Path | None) -> str:
     name = "--code" if code is not None else str(file or "stdin")
     if code is not None:
         data = code.encode(errors="surrogateescape")
-    elif not file and sys.stdin.isatty():
+    elif not file and (not sys.stdin or sys.stdin.isatty()):
         raise InvalidInput("Give the script with --code or --file, or pipe it in.")
     else:
         try:
@@ -87,8 +87,7 @@ def call(
         raise InvalidInput(
             f"{one_line(arguments, 80)} is no JSON object. Write the arguments like {example}."
         ) from None
-    earlier = context.parent and context.parent.params.get("dir")
-    project = project_of(context, dir or (Path(earlier) if earlier else None))
+    project = project_of(context, dir)
     outcome = _outcome(project, requests.CallFunction(printable(name), given, secrets.token_hex(8)))
     say(json.dumps(outcome.get("result", outcome), ensure_ascii=False))
     raise typer.Exit(HarnessError.exit_status if "error" in outcome else 0)

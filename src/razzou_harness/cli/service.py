@@ -1,6 +1,5 @@
 """`harness service`."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated
@@ -9,6 +8,7 @@ import typer
 
 from razzou_harness.api.project import Project
 from razzou_harness.cli.common import AsJson, Dir, Json, chosen_dir, project_of, say, say_json
+from razzou_harness.cli.keys import on_terminal
 
 app = typer.Typer(no_args_is_help=True, help="Run the daemon as a systemd user service.")
 
@@ -25,7 +25,7 @@ def install(
     from razzou_harness.app import service
 
     project = project_of(context, dir)
-    if linger is None and sys.stdin.isatty():
+    if linger is None and on_terminal():
         service.check_installable(project)  # a refusal comes before the question
         question = "Start your user's services at boot, and keep them running when you log out?"
         linger = not service.lingering() and typer.confirm(question, default=True, err=True)

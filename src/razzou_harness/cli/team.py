@@ -24,7 +24,7 @@ def _questions(status: Json) -> list[str]:
 @module.command()
 def new(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="id", help="Letters, digits and dashes, such as reports.")],
+    name: Annotated[str, typer.Argument(metavar="id", help="Letters, digits and hyphens, such as reports.")],
     title: Annotated[list[str], typer.Argument(metavar="title", help="What it is, on one line.")],
     goal: Annotated[
         str, typer.Option(metavar="TEXT", help="What the Architect starts from. By default, the title.")

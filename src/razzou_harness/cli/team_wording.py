@@ -1,11 +1,10 @@
 """The Manager's and the Architects' doings in plain words."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from razzou_harness.api.reader import Json
 from razzou_harness.text import one_line, printable
 
-Json = dict[str, Any]
 _DOING = {
     "question": "answers the Developer of {subject}",
     "review": "reviews {subject}",
@@ -112,6 +111,8 @@ def team_line(event: Json) -> str | None:
             what = "a correction to merged plans" if submission["kind"] == "locked" else "its design"
             summary = quotation(submission["summary"])
             return f"{module}: the Architect submits {what}, on {submission['branch']}.\n{summary}"
+        case "design.moved" if event.get("ours"):
+            return f"{module}: brought the lock of its design up to date, in {event['commit'][:12]}."
         case "design.moved":
             return f"{module}: took over your commits to its design, up to {event['commit'][:12]}."
         case "design.closed":

@@ -5,12 +5,11 @@ import sys
 import textwrap
 import time
 from collections.abc import Iterator
-from typing import Any
 
+from razzou_harness.api.reader import Json
 from razzou_harness.cli.team_wording import module_line, review_lines, team_line, turn_lines, who
 from razzou_harness.text import listing, one_line, printable
 
-Json = dict[str, Any]
 _SUBJECTS = ("feature", "plan", "action", "module", "subject", "message", "commit", "sandbox")
 
 
@@ -159,6 +158,13 @@ def _merging_lines(plan: Json) -> Iterator[str]:
         yield f"  It {_monthly(usd)}."
     if (merging := plan.get("merging")) and merging["turn"] in ("daemon", "forge"):
         yield f"  {'The daemon merges it. ' * (merging['turn'] == 'daemon')}{one_line(merging['reason'], 300)}".rstrip()
+
+
+def amount(name: str, value: float) -> str:
+    """A sandbox's load or cap, by its name in the status."""
+    if name != "memoryMib":
+        return f"{value:.10g}"
+    return f"{value}M" if value < 1024 else f"{round(value / 1024, 1):.10g}G"
 
 
 def _dollars(metered: Json) -> str:

@@ -220,9 +220,9 @@ class AwaitNetwork(Command):
 
 @dataclass(frozen=True)
 class AwaitForge(Command):
-    """Likewise, once the forge answers."""
+    """Lift the pause once the forge answers. That counts as work too."""
 
-    verb = "waiting for the forge"
+    verb = "waiting for GitHub"
 
 
 # An event needs no task: the engine records it, and asks again.

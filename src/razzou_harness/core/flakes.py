@@ -2,6 +2,7 @@
 
 from razzou_harness.core import events as e
 from razzou_harness.core.state import Flaky, State
+from razzou_harness.design.plans import TERRAFORM_PLAN
 
 CURED_AFTER = 20  # features that it passed at once
 
@@ -30,5 +31,5 @@ def known(state: State) -> dict[str, int]:
     """How often each has flaked, of those that the design still has."""
     if not state.flaky:
         return {}
-    names = ("init.sh", "terraform-plan")
+    names = ("init.sh", TERRAFORM_PLAN)
     return {name: flaky.times for name, flaky in state.flaky.items() if name in names or name in state.design.check_ids}

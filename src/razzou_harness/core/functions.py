@@ -67,7 +67,7 @@ EVENTS = (Called, Returned, CallRefused, Reserved, Released, PipelineStarted, Pi
 
 
 def apply(state: State, event: e.Event) -> None:
-    """Before the ledger's rule, which forgets a run that is settled."""
+    """Before `spend.apply`, which forgets a run that is settled."""
     spend = state.spend
     match event:
         case Reserved():

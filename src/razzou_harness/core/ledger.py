@@ -7,6 +7,7 @@ from razzou_harness.text import one_line
 FILE = "progress.txt"
 _ACCEPTED = re.compile(rb"^\S+ feature\.accepted (\S+) attempt=(\d{1,9})\b", re.MULTILINE)
 _FIXED = re.compile(rb"^\S+ fix\.accepted (\S+) round=(\d{1,9}) attempt=(\d{1,9})\b", re.MULTILINE)
+_GATE = re.compile(rb"^\S+ gate\.satisfied (\S+) ", re.MULTILINE)
 
 
 def accepted_line(time: str, feature: str, attempt: int, summary: str) -> str:
@@ -40,6 +41,10 @@ def accepted(ledger: bytes) -> dict[str, int]:
     """Each accepted feature, with the attempt that landed."""
     fixes = [(plan + b"/fix" + number, attempt) for plan, number, attempt in _FIXED.findall(ledger)]
     return {key.decode(errors="replace"): int(attempt) for key, attempt in (*_ACCEPTED.findall(ledger), *fixes)}
+
+
+def satisfied_gates(ledger: bytes) -> list[str]:
+    return [gate.decode(errors="replace") for gate in _GATE.findall(ledger)]
 
 
 def _ended(ledger: bytes) -> bytes:

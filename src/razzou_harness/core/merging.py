@@ -1,6 +1,5 @@
 """Who merges a finished plan: the daemon, or the owner, and why."""
 
-import shlex
 from typing import Literal, NamedTuple
 
 from razzou_harness.core.pulls.estimate import estimate, touches_infra
@@ -30,7 +29,7 @@ def ruling(state: State, name: str) -> Ruling:
     if state.hosted and not state.design.config.own_ci:
         return Ruling("owner", "With github.manage off the harness merges nothing.")
     if not state.hosted:
-        if others := [each for each in state.design.config.swarm.required_statuses if each not in REVIEWERS]:
+        if others := _foreign_statuses(state):
             return Ruling("owner", f"swarm.requiredStatuses names {listing(others)}, which nothing posts locally.")
         return table(state, name)
     found = statuses(state, name) or table(state, name)
@@ -46,6 +45,7 @@ def stands(state: State, candidate: Candidate) -> bool:
 
 
 def table(state: State, name: str) -> Ruling:
+    """Who may merge it, by what it changes, `swarm.merge` and the owner's switches."""
     plan, rules = state.plans[name], state.design.config.swarm.merge
     if plan.protected:
         return Ruling("owner", "Only you merge a change to protected files.")
@@ -79,11 +79,15 @@ def _removed(state: State, name: str) -> list[str]:
     return [key for key in gone if state.features[key].commit and not state.fix(key)]
 
 
+def _foreign_statuses(state: State) -> list[str]:
+    return [each for each in state.design.config.swarm.required_statuses if each not in REVIEWERS]
+
+
 def statuses(state: State, name: str) -> Ruling | None:
     """What the required statuses of other programs lack. The reviewers' own are known before the forge shows them."""
     pull, head = state.pulls[name], state.plans[name].head
-    wanted = [each for each in state.design.config.swarm.required_statuses if each not in REVIEWERS]
-    extras, look = pull.extras_of(head), f"xdg-open {shlex.quote(pull.pull.url)}"
+    wanted = _foreign_statuses(state)
+    extras, look = pull.extras_of(head), pull.open_command
     found = [job for job in extras.jobs if job.name in wanted]
     if failed := [job.name for job in found if job.state not in ("passed", "pending")]:
         return Ruling("owner", f"{listing(failed)}, which swarm.requiredStatuses names, didn't pass.", look)
@@ -98,8 +102,8 @@ def _obstacle(state: State, name: str) -> Ruling | None:
     """To a pull request that the table gives to the daemon."""
     pull, plan = state.pulls[name], state.plans[name]
     if people := [each.reviewer for each in pull.pull.objections]:
-        look = f"xdg-open {shlex.quote(pull.pull.url)}"
-        return Ruling("owner", f"The changes that {listing(people)} asked for await an approval or a dismissal.", look)
+        reason = f"The changes that {listing(people)} asked for await an approval or a dismissal."
+        return Ruling("owner", reason, pull.open_command)
     if state.rules is None:
         return Ruling("forge", "The trunk's rules are being read.")
     if state.rules.problem:

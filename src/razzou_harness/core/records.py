@@ -80,7 +80,7 @@ class Metered(Record):
     assumed: bool = False  # some model had no price, and was charged at the dearest
     exhausted: bool = False  # the allowance refused a request, or ended the agent
     from_log: bool = False  # by the CLI's log in the sandbox, which may leave calls out
-    # The API's last answer, where the engine itself saw it.
+    # The API's last answer, where the proxy itself saw it.
     last_answer: Literal["usage_limit", "overloaded", "unreachable"] | None = None
     resets_at: float | None = None
 
@@ -245,8 +245,8 @@ class Pricing(Record):
 
     commit: str
     job: str
-    usd: float | None = None  # the change, a month
-    why: str = ""  # there is no figure
+    usd: float | None = None  # the change in dollars a month
+    why: str = ""  # if there is no figure
 
 
 class TrunkRules(Record):

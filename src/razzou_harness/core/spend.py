@@ -1,4 +1,4 @@
-"""The ledger. A run reserves its allowance at launch, and is settled by its sandbox's meter."""
+"""What is spent and reserved. A run reserves its allowance at launch, and is settled by its sandbox's meter."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

@@ -1,5 +1,6 @@
 """What the log adds up to. Only `apply` changes it. It holds live work and totals, never history."""
 
+import shlex
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -191,6 +192,10 @@ class PullState:
     heard: list[str] = field(default_factory=list)  # objections that have been acted on
     extras: Extras | None = None
     pricing: Pricing | None = None
+
+    @property
+    def open_command(self) -> str:
+        return f"xdg-open {shlex.quote(self.pull.url)}"
 
     def extras_of(self, commit: str | None) -> Extras:
         return self.extras if self.extras and self.extras.commit == commit else Extras(commit=commit or "")

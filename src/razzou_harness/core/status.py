@@ -9,7 +9,7 @@ from razzou_harness.core.hours import hours
 from razzou_harness.core.merging import ruling
 from razzou_harness.core.needs import needs
 from razzou_harness.core.pulls.estimate import estimate
-from razzou_harness.core.pulls.needs import ready
+from razzou_harness.core.pulls.steps import ready
 from razzou_harness.core.reviews import needs as reviews
 from razzou_harness.core.reviews.outcome import outcome
 from razzou_harness.core.state import State, module_of

@@ -1,7 +1,6 @@
 """Readies a sandbox for a turn of the Manager, an Architect or a reviewer."""
 
 import json
-from contextlib import suppress
 from functools import partial
 
 from razzou_harness.agents.contract import agent_of
@@ -19,7 +18,6 @@ from razzou_harness.daemon.sandboxes import use_by
 from razzou_harness.daemon.transcript import read_transcript
 from razzou_harness.design.config import Player
 from razzou_harness.design.schemas import json_schemas
-from razzou_harness.git.run import TooLarge
 from razzou_harness.roles import architect, manager
 from razzou_harness.sandbox.driver import FILES, ProgramMissing
 
@@ -65,10 +63,8 @@ async def _open(parts: Parts, item: Item, player: Player) -> None:
             await workspace.note_init(parts.driver, sandbox)
             schemas = json_schemas().items()
             files = {f"{FILES}/{name}.schema.json": json.dumps(each, indent=1).encode() for name, each in schemas}
-            task, minutes = (
-                architect.task(state, item.module, conflicts, FILES),
-                config.roles.architect.turn_timeout_minutes,
-            )
+            task = architect.task(state, item.module, conflicts, FILES)
+            minutes = config.roles.architect.turn_timeout_minutes
         elif item.reviewer and change:
             task, files = await reviewing.task_and_files(parts, item, change[0])
             minutes = config.swarm.review_timeout_minutes
@@ -118,8 +114,6 @@ async def _on_landed_work(parts: Parts, attempt: Attempt) -> tuple[str, str]:
 
 
 async def _evidence(parts: Parts, item: Item, change: tuple[str, str] | None) -> manager.Evidence:
-    patch = None
-    with suppress(TooLarge):
-        patch = (await parts.mirror.patch(*change, to_read=True)).decode(errors="replace") if change else ""
+    patch = await reviewing.patch_to_read(parts, *change) if change else ""
     log = read_transcript(parts.project.attempt_folder(item.subject, item.attempt)) if item.feature else ""
     return manager.Evidence(patch, log)

@@ -28,7 +28,7 @@ from razzou_harness.text import one_line, suggestion
 from razzou_harness.tools.registry import TOOLS, Call, Refused, Role, tools_of
 
 AT_ONCE = 2
-A_MINUTE = 60
+TOOLS_A_MINUTE = 60
 FUNCTIONS_A_MINUTE = 600
 MOST_WAITING = 64
 AGAIN_SEC = 1
@@ -99,7 +99,7 @@ class Calls:
         # An Architect's calls read its files, and must not overtake each other.
         self._slots = asyncio.Semaphore(1 if role == "architect" else AT_ONCE)
         self._function_slots = asyncio.Semaphore(AT_ONCE)  # apart, so that slow ones hold up no decision
-        self._times: deque[float] = deque(maxlen=A_MINUTE)
+        self._times: deque[float] = deque(maxlen=TOOLS_A_MINUTE)
         self._function_times: deque[float] = deque(maxlen=FUNCTIONS_A_MINUTE)
 
     @property

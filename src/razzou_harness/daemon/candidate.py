@@ -121,8 +121,7 @@ async def _changes(
 
 def _message(state: State, attempt: Attempt, checks: Sequence[Check]) -> str:
     feature = state.design.features[attempt.feature]
-    # Quoted, so that no line of the agent's can pass for a trailer.
-    summary = textwrap.fill(one_line(attempt.summary, 2000), 72, initial_indent="> ", subsequent_indent="> ")
+    summary = quoted_summary(attempt.summary, 2000)
     trailers = f"Feature: {attempt.feature}\nAttempt: {attempt.number}\nChecks: {', '.join(c.id for c in checks)}\n"
     subject = f"feat({attempt.feature}): {one_line(feature.title, 200)}"
     description = printable(feature.description).strip()
@@ -131,3 +130,8 @@ def _message(state: State, attempt: Attempt, checks: Sequence[Check]) -> str:
         subject, description = f"fix({plan}): {feature.title}, round {number}", quoted(description)
     text = "\n\n".join(part for part in (subject, description, summary) if part)
     return f"{inert(text) if state.hosted else text}\n\n{trailers}"
+
+
+def quoted_summary(summary: str, limit: int) -> str:
+    """For a commit's message, where no line of an agent's may pass for a trailer."""
+    return textwrap.fill(one_line(summary, limit), 72, initial_indent="> ", subsequent_indent="> ")

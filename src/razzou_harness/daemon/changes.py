@@ -4,6 +4,7 @@ from razzou_harness.daemon.parts import Parts
 from razzou_harness.git.mirror import Difference, Mirror
 from razzou_harness.git.survey import GITLINK
 from razzou_harness.protect.changes import Change, attempt_violations, for_review, needs_content
+from razzou_harness.protect.ci.repository import LINK
 from razzou_harness.protect.rules import Rules
 
 
@@ -14,7 +15,7 @@ async def read_changes(mirror: Mirror, rules: Rules, differences: dict[str, Diff
         path: Change(
             contents.get(before.id) if before else None,
             contents.get(after.id) if after else None,
-            symlink=bool(after and after.mode == "120000"),
+            symlink=bool(after and after.mode == LINK),
         )
         for path, (before, after) in differences.items()
     }

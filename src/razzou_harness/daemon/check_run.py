@@ -13,6 +13,7 @@ from razzou_harness.design.model import Design
 from razzou_harness.design.plans import TERRAFORM_PLAN, Check
 from razzou_harness.git.mirror import Mirror
 from razzou_harness.protect.changes import changed_parts
+from razzou_harness.protect.decoding import MAX_BYTES
 from razzou_harness.sandbox.driver import WORK, Driver, Process
 from razzou_harness.text import listing, printable
 
@@ -20,7 +21,6 @@ INIT = "init.sh"
 BASE = "HARNESS_BASE"
 TRIPWIRE = "protected-files"
 OUTPUT_CHARS = 4000
-_FILE_BYTES = 16 * 1024 * 1024
 
 
 class Audience(Protocol):
@@ -117,6 +117,6 @@ class CheckRun:
             return bool(committed) and not (exists and f"{path}pyvenv.cfg" in committed)
         if self._rules.is_whole(path) or not self._rules.is_partial(path):
             return True
-        new = await self._driver.get(self.sandbox, f"{WORK}/{path}", _FILE_BYTES)
+        new = await self._driver.get(self.sandbox, f"{WORK}/{path}", MAX_BYTES)
         (old,) = await mirror.read([f"{commit}:{path}"])
         return (exists and new is None) or bool(changed_parts(self._rules, path, old, new))

@@ -1,4 +1,4 @@
-"""Pauses the pipeline while a disk is nearly full."""
+"""Pauses the work while a disk is nearly full."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""The pause for an engine that doesn't answer. Its agents may be at work, so steps wait, and then go on."""
+"""The pause for a gateway that doesn't answer. Its agents may be at work, so steps wait, and then go on."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ LONGEST_NAP_SEC = 5
 
 
 async def answers(parts: Parts) -> bool:
-    """Sets or lifts the pause to match. Raises if the engine answers that something else is wrong."""
+    """Sets or lifts the pause to match. Raises if the driver answers that something else is wrong."""
     try:
         await parts.driver.ping()
     except Unreachable as error:

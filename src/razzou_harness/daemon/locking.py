@@ -1,6 +1,7 @@
 """The lock file of a design, which CI holds its pull request to."""
 
 from razzou_harness.daemon.parts import Parts
+from razzou_harness.git.survey import GITLINK
 from razzou_harness.protect.lock import LOCK, locked_paths, render_lock
 
 
@@ -9,7 +10,7 @@ async def fresh_lock(parts: Parts, commit: str) -> dict[str, bytes]:
     if not parts.state.design.config.own_ci or not (design := (await parts.observer.trunk.preview(commit))[0]):
         return {}
     entries = await parts.mirror.files(commit)
-    paths = locked_paths(design.rules, (path for path, entry in entries.items() if entry.mode != "160000"))
+    paths = locked_paths(design.rules, (path for path, entry in entries.items() if entry.mode != GITLINK))
     old, *contents = await parts.mirror.read([f"{commit}:{LOCK}", *(entries[path].id for path in paths)])
     lock = render_lock(design.rules, {path: content or b"" for path, content in zip(paths, contents, strict=True)})
     return {} if lock == old else {LOCK: lock}

@@ -2,14 +2,13 @@
 
 import inspect
 from dataclasses import fields
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import TypeAdapter
 
 from razzou_harness.api.requests import PUBLIC, Request
-from razzou_harness.daemon.status_schema import STATUS, record, text
+from razzou_harness.daemon.status_schema import STATUS, Json, record, text
 
-Json = dict[str, Any]
 _ABOUT = (
     "HTTP/1.1 on the Unix socket `.harness/api.sock` of a project whose daemon is running. Whoever can enter that "
     "folder may use it. Keys are given in full, and a number may be sent as a string. Later releases keep all this "

@@ -83,14 +83,8 @@ def _feature(state: State, key: str, receipt: Receipt | None) -> Iterator[str]:
 
 
 def of_design(state: State, name: str, submission: Submission) -> Text:
-    locked = submission.kind == "locked"
-    tag = (
-        "CHANGED_LOCKED_FILES"
-        if locked
-        else "DESIGN_MODIFY"
-        if name in map(module_of, state.design.plans)
-        else "DESIGN"
-    )
+    locked, known = submission.kind == "locked", name in map(module_of, state.design.plans)
+    tag = "CHANGED_LOCKED_FILES" if locked else "DESIGN_MODIFY" if known else "DESIGN"
     title = f"Arch: [{tag}] [{name}] {_line(submission.summary.strip().partition(chr(10))[0], 70)}"
     findings = "\n".join(f"- {_line(line, 4000)}" for line in submission.findings)
     sections = [_CAUTION * locked, quoted(inert(submission.summary)), "## What it changes" * bool(findings), findings]

@@ -5,7 +5,7 @@ from razzou_harness.core import ledger
 from razzou_harness.core.commands import AwaitCi, AwaitForge, Diagnose, MergePull, Publish, PublishDesign, ReadEstimate
 from razzou_harness.core.decide import decide
 from razzou_harness.core.events import PlanHeld
-from razzou_harness.core.pulls import estimate
+from razzou_harness.core.pulls import estimate, infracost
 from razzou_harness.core.pulls.events import EstimateRead, MergeWithdrawn, PullPublished
 from razzou_harness.core.records import Ci, Hold, Job, Pricing, Receipt, Round
 from razzou_harness.core.rounds import REVIEWERS
@@ -151,8 +151,8 @@ def _of_deployment(name: str, ci: Ci) -> str:
 
 async def read_estimate(parts: Parts, command: ReadEstimate) -> None:
     try:
-        wanted = (estimate.ARTIFACT, estimate.FILE, estimate.MOST_BYTES)
-        found = estimate.from_infracost(await pulls_of(parts).artifact(command.head, command.job, *wanted))
+        wanted = (infracost.ARTIFACT, infracost.FILE, infracost.MOST_BYTES)
+        found = infracost.from_infracost(await pulls_of(parts).artifact(command.head, command.job, *wanted))
     except NoArtifact as error:
         found = estimate.Estimate("none", why=str(error))
     pricing = Pricing(commit=command.head, job=command.job.id, usd=found.usd, why=found.why)

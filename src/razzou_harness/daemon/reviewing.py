@@ -39,14 +39,15 @@ async def fork_of(parts: Parts, head: str) -> str:
     return (await parts.mirror.git("merge-base", parts.state.trunk, head)).text.strip()
 
 
-async def _patch(parts: Parts, base: str, head: str) -> str | None:
+async def patch_to_read(parts: Parts, base: str, head: str) -> str | None:
+    """None if it is too large."""
     with suppress(TooLarge):
         return (await parts.mirror.patch(base, head, to_read=True)).decode(errors="replace")
     return None
 
 
 async def task_and_files(parts: Parts, item: Item, base: str) -> tuple[str, dict[str, bytes]]:
-    patch, changed = await _patch(parts, base, item.version), await parts.mirror.differences(base, item.version)
+    patch, changed = await patch_to_read(parts, base, item.version), await parts.mirror.differences(base, item.version)
     files = {_PATCH: patch.encode()} if patch else {}
     paid = PaidCalls([], [*changed]) if patch is None else await asyncio.to_thread(paid_calls, patch)
     terraform = None
@@ -117,7 +118,7 @@ async def post(parts: Parts, command: PostReview) -> None:
 
 async def post_findings(parts: Parts, number: int, commit: str, reviewer: Reviewer, verdict: Verdict) -> None:
     text = partial(review_text.of_verdict, reviewer, commit, verdict, advice=not parts.state.swarming)
-    shown = review_text.lines_shown(await _patch(parts, await fork_of(parts, commit), commit) or "")
+    shown = review_text.lines_shown(await patch_to_read(parts, await fork_of(parts, commit), commit) or "")
     try:
         await pulls_of(parts).post_review(number, commit, text(shown))
     except RemarksRefused:

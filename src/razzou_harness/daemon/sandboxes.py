@@ -23,7 +23,7 @@ from razzou_harness.sandbox.driver import Driver, SandboxGone, SandboxSpec, Unre
 from razzou_harness.sandbox.images import image_of
 
 STARTS_AT_ONCE = 2 * (os.cpu_count() or 1)  # on this machine. With more, the first is ready no sooner than the last
-CLOSE_SEC = 10  # what a slow engine hasn't deleted by then, the next start does
+CLOSE_SEC = 10  # what a slow driver hasn't deleted by then, the next start does
 _PREFIXES = {"architect": "arc", "manager": "mgr", "developer": "dev", "checks": "chk"}
 
 
@@ -190,7 +190,7 @@ class Sandboxes:
         usual = config in (None, self._state.design.config)
         name, _, created = self._spares.take(use) if usual else self._create(use, config)
         try:
-            # A slow engine's sandbox that is no longer wanted is not waited for.
+            # A slow driver's sandbox that is no longer wanted is not waited for.
             await (asyncio.shield(created) if self._driver.starts_fast else created)
             yield name
         except SandboxGone:

@@ -1,12 +1,12 @@
 """The owner's words to the team: modules, proposals, answers, messages, and saying no."""
 
-import math
 import re
 from collections.abc import Collection
 
 from razzou_harness.agents.contract import agent_of
 from razzou_harness.api import requests
 from razzou_harness.core import events as e
+from razzou_harness.core import rounds
 from razzou_harness.core.hours import hours
 from razzou_harness.core.state import State, module_of, plan_of
 from razzou_harness.core.status import modules, plan_state
@@ -18,7 +18,6 @@ from razzou_harness.design.values import ID_PATTERN, to_id
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.text import listing, one_line, printable, suggestion
 
-MOST_CHARS = 20_000
 RESERVED = ("manager",)  # `harness logs manager`
 
 
@@ -30,9 +29,7 @@ def known(kind: str, key: str, listed: Collection[str]) -> None:
 def _text(name: str, text: str) -> str:
     if not (text := printable(text).strip()):
         raise InvalidInput(f"The {name} is empty. Write it after the command, in quotes.")
-    if len(text) > MOST_CHARS:
-        raise InvalidInput(f"The {name} has over {MOST_CHARS:,} characters. Commit it as a file, and name that file.")
-    return text
+    return requests.checked_length(name, text)
 
 
 def _playing(state: State, role: str) -> None:
@@ -50,20 +47,17 @@ def _architected(state: State, name: str) -> None:
     _playing(state, "architect")
 
 
-def _valid_hours(given: float | None) -> None:
-    if given is not None and not (math.isfinite(given) and 0 <= given <= 10_000):
-        raise InvalidInput(f"--owner-hours: {given} is no number of hours. Give one from 0 to 10000.")
-
-
 async def new_module(parts: Parts, request: requests.NewModule) -> str:
     state, name = parts.state, request.module
     _playing(state, "architect")
-    _valid_hours(request.owner_hours)
+    requests.checked_hours(request.owner_hours)
     for player in state.design.config.roles.architect.players:
         agent_of(parts.sandboxes.agents, player)  # raises if its package is broken
     if not re.fullmatch(ID_PATTERN, name) or name in RESERVED:
         example = "app" if name in RESERVED else to_id(name) or "app"
-        raise InvalidInput(f"{name!r} can't be a module's id. Use up to 40 letters, digits and dashes, like {example}.")
+        raise InvalidInput(
+            f"{name!r} can't be a module's id. Use up to 40 letters, digits and hyphens, like {example}."
+        )
     title, goal = one_line(_text("title", request.title), 200), _text("goal", request.goal or request.title)
     folders = {path.split("/")[2] for path in await parts.mirror.files(state.trunk, "harness/modules/")}
     heads = await parts.forge.branches(state.branch)
@@ -125,7 +119,7 @@ def message(parts: Parts, request: requests.Message) -> str:
 def set_hours(parts: Parts, request: requests.SetHours) -> str:
     state, name = parts.state, request.module
     known("module", name, modules(state))
-    _valid_hours(request.hours)
+    requests.checked_hours(request.hours)
     parts.journal.record(t.HoursSet(module=name, hours=request.hours))
     if (time := hours(state, name)).available is None:
         return f"{name} has no limit on your hours."
@@ -148,9 +142,8 @@ def revise(parts: Parts, request: requests.Revise) -> str:
         raise HarnessError(f"{key} is {plan_state(state, key)}, with nothing to revise on {state.branch_of(key)}.")
     if fix := state.open_fix(key):
         raise HarnessError(f"{fix} is still open. Wait for it, or `harness cancel {fix}`.")
-    fix = f"{key}/fix{len(plan.fixes) + 1}"
-    parts.journal.record(e.FixOpened(feature=fix, by="owner", title="revise as the owner asks", guidance=note))
-    return f"A Developer works on your note, as {fix}."
+    parts.journal.record(opened := rounds.opening(state, key, "plan", "owner", note, title="revise as the owner asks"))
+    return f"A Developer works on your note, as {opened.feature}."
 
 
 def cancel(parts: Parts, request: requests.Cancel) -> str:

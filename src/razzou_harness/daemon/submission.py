@@ -1,10 +1,9 @@
 """From an Architect's files to a branch for the owner."""
 
-import textwrap
-
 from razzou_harness.core.team.events import DesignSubmitted, Noted
 from razzou_harness.core.team.records import Note, Submission, SubmissionKind
 from razzou_harness.daemon import drafts
+from razzou_harness.daemon.candidate import quoted_summary
 from razzou_harness.daemon.locking import fresh_lock, trunks_lock
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.vetting import vet
@@ -98,8 +97,7 @@ async def _publish(parts: Parts, name: str, branch: str, trunk: str, draft: Made
             parents = [old]
         elif not await mirror.contains(trunk, old):
             parents = [old, trunk]
-    # Quoted, so that no line of the agent's can pass for a trailer.
-    body = textwrap.fill(one_line(summary, 8000), 72, initial_indent="> ", subsequent_indent="> ")
+    body = quoted_summary(summary, 8000)
     message = f"design({name}): {one_line(parts.state.team.modules[name].title, 100)}\n\n{body}\n\nDesign: {name}\n"
     message = inert(message) if parts.state.hosted else message
     made = await mirror.commit(draft.tree, parents, message, parts.clock.now(), author=ARCHITECT)

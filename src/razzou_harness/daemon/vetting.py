@@ -66,11 +66,8 @@ async def vet(parts: Parts, module: str, kind: SubmissionKind, trunk: str, made:
 
 
 async def _of_files(parts: Parts, module: str, differences: dict[str, Difference]) -> list[str]:
-    rules, hosts, nested = (
-        parts.state.design.rules,
-        parts.sandboxes.registries.npm_hosts,
-        nested_repositories(differences),
-    )
+    rules, hosts = parts.state.design.rules, parts.sandboxes.registries.npm_hosts
+    nested = nested_repositories(differences)
     faults = design_violations(rules, module, await read_changes(parts.mirror, rules, differences), hosts)
     faults += [f"{path}: this is a repository of its own; remove it" for path in nested]
     written = {path: new.id for path, (_, new) in differences.items() if new and path not in nested}

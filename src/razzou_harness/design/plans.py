@@ -10,11 +10,11 @@ from .values import Id, Model, Script, Text, Title
 
 # The ids under which `init.sh` and the tripwire report.
 RESERVED_CHECK_IDS = ("init.sh", "protected-files")
-# The plan's, which a check may have in a project where nothing needs a plan.
+# The id under which Terraform's plan reports. It isn't reserved: a check may have it where nothing needs `tfplan`.
 TERRAFORM_PLAN = "terraform-plan"
 
-Need = Literal["aws", "tfplan"]
-Phase = Literal["pre-merge", "post-deploy"]
+CheckNeed = Literal["aws", "tfplan"]
+CheckPhase = Literal["pre-merge", "post-deploy"]
 PlanKind = Literal["CODE", "INFRA", "MIXED_INFRA_AND_CODE"]
 
 
@@ -23,9 +23,9 @@ class Check(Model):
 
     id: Id = Field(description="Unique across the project, the config's checks included.")
     run: Script = Field(description="Bash, run from the repository's root, with no path in `/sandbox/`. Exit 0 passes.")
-    phase: Phase = Field(description="Whether it runs before the work lands or after it is deployed.")
+    phase: CheckPhase = Field(description="Whether it runs before the work lands or after it is deployed.")
     timeout_sec: int = Field(default=600, ge=1, le=7200, description="Seconds until it is stopped and fails.")
-    needs: list[Need] = Field(
+    needs: list[CheckNeed] = Field(
         default=[],
         description="`aws` gives its whole run the view role. `tfplan` gives it a Terraform plan.",
     )
@@ -93,7 +93,7 @@ class Verify(Model):
 
     run: Script = Field(description="Bash, run from the root of the trunk. Exit status 0 is a pass.")
     timeout_sec: int = Field(default=300, ge=1, le=3600, description="Seconds until it is stopped and fails.")
-    needs: list[Need] = Field(default=[], description="As for a check.")
+    needs: list[CheckNeed] = Field(default=[], description="As for a check.")
 
 
 class OwnerAction(Model):

@@ -21,7 +21,7 @@ class Problem:
     def __str__(self) -> str:
         line = ": ".join(part for part in (self.file, self.field, self.message) if part)
         line += f" (line {self.line})" if self.line else ""
-        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+        return _escaped(line)
 
 
 class DesignError(InvalidInput):
@@ -56,6 +56,10 @@ def show(value: object) -> str:
         return "an object" if isinstance(value, dict) else "a list"
     text = json.dumps(value, ensure_ascii=False)
     text = text if len(text) <= 80 else f"{text[:76]}...{text[-1]}"
+    return _escaped(text)
+
+
+def _escaped(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

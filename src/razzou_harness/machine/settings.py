@@ -14,15 +14,8 @@ from razzou_harness.design.hosts import unpasted
 from razzou_harness.design.problems import DesignError, Problem, show
 from razzou_harness.design.values import Model, matching
 from razzou_harness.forge.github.site import Site, api_url_of, is_private_way, origin
-from razzou_harness.network.settings import (
-    Authorities,
-    CompanyProxy,
-    Existing,
-    NetworkSettings,
-    config_folder,
-    harness_folder,
-    read_settings,
-)
+from razzou_harness.network.settings import Authorities, CompanyProxy, Existing, NetworkSettings
+from razzou_harness.network.settings_file import config_folder, harness_folder, read_settings
 
 
 @dataclass(frozen=True)
@@ -146,12 +139,9 @@ def proxy_for(proxy: CompanyProxy | None, folders: Folders, host: str) -> str | 
     """The company proxy's URL, with its login, unless that host is reached directly."""
     from razzou_harness.forge.contract import ForgeRefused
     from razzou_harness.sandbox.local.keys import PROXY_PROVIDER, KeyFiles
-    from razzou_harness.sandbox.local.proxy import grant
-    from razzou_harness.sandbox.local.proxy.company import via_for
+    from razzou_harness.sandbox.local.proxy.company import is_exempt
 
-    if proxy is None or not via_for(
-        grant.CompanyProxy(host="", port=0, no_proxy=proxy.no_proxy, ca=None, login=None), host
-    ):
+    if proxy is None or is_exempt(host, proxy.no_proxy):
         return None
     if not proxy.user:
         return proxy.url

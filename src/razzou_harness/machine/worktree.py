@@ -32,6 +32,10 @@ def read_config(root: Path) -> Config:
     return parse_config(_read(root, CONFIG), root.name)[0]
 
 
+def config_if_any(root: Path) -> Config | None:
+    return read_config(root) if (root / CONFIG).exists() else None
+
+
 def paths_under(root: Path, top: str) -> list[str]:
     walk = os.walk(root / top)
     return [os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names]

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from razzou_harness.network.registries import clean_urls, host_and_port, pip_settings
-from razzou_harness.network.settings import config_folder
+from razzou_harness.network.settings_file import config_folder
 
 _NPM_LOGIN = re.compile(r"(?P<site>//\S+?):(?P<kind>_authToken|_auth|_password)")
 

@@ -18,7 +18,8 @@ from urllib.parse import urlsplit
 
 from razzou_harness import __version__
 from razzou_harness.files import write_atomically
-from razzou_harness.network.settings import NetworkSettings, Registry, config_folder, read_settings
+from razzou_harness.network.settings import NetworkSettings, Registry
+from razzou_harness.network.settings_file import config_folder, read_settings
 
 _NPM_SECONDS = 20
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")

@@ -8,34 +8,18 @@ import os
 import re
 import socket
 from contextlib import suppress
-from dataclasses import replace
 from ipaddress import ip_network
-from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar, cast
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from razzou_harness.design.hosts import MACHINE_HOSTS, unpasted
-from razzou_harness.design.problems import DesignError, Faults, Location, Problem, show
-from razzou_harness.design.validation import Report, validate
+from razzou_harness.design.problems import Faults, Location, show
 from razzou_harness.design.values import Model
-from razzou_harness.errors import InvalidInput
 from razzou_harness.network.addresses import is_address, owner_may_name
-from razzou_harness.protect.decoding import DecodeError, decode_json, read_bounded
-
-M = TypeVar("M", bound=Model)
 
 _NAME = re.compile(r"(?=.{1,253}$)([a-z0-9][a-z0-9-]{0,62}\.)*[a-z][a-z0-9-]{0,62}")
-
-
-def harness_folder(variable: str, default: str) -> Path:
-    value = os.environ.get(variable, "")
-    return (Path(value) if value.startswith("/") else Path.home() / default) / "harness"
-
-
-def config_folder() -> Path:
-    return harness_folder("XDG_CONFIG_HOME", ".config")
 
 
 def _existing(value: str) -> str:
@@ -199,28 +183,3 @@ class CompanyProxy(Model):
 class NetworkSettings(Model):
     registries: Annotated[list[Registry], AfterValidator(_each_claim_once)] = Field(default=[])
     proxy: CompanyProxy | None = None
-
-
-def read_settings(model: type[M], folder: Path) -> M:
-    file = folder / "settings.json"
-    try:
-        document = decode_json(data := read_bounded(file))
-    except FileNotFoundError:
-        return cast(M, model.model_construct())
-    except OSError as error:
-        raise InvalidInput(f"{file} can't be read: {error.strerror}. Make it a file that you may read.") from None
-    except DecodeError as error:
-        raise InvalidInput(f"{file}: {error}") from None
-    report = Report({str(file): data})
-    settings = validate(model, document, str(file), report)
-    if settings is None or report.errors:
-        raise DesignError([*map(_without_logins, report.errors)])
-    return settings
-
-
-def _without_logins(problem: Problem) -> Problem:
-    """A value of the wrong kind is quoted, and a proxy's URL is often pasted whole."""
-    message = re.sub(r'"[^"\s]*:[^"\s]*(@|\.\.\.)[^"\s]*"', '"..."', problem.message)
-    if "not a known key" in message and re.search(r"(?i)\.\w*(key|password|token|secret)$", problem.field):
-        message = "is not a known key; remove it, and store the secret with `harness keys set`"
-    return replace(problem, message=message)

@@ -71,6 +71,5 @@ def walk(value: Any, steps: list[str]) -> Any:
 
 def _value_at(document: Any, steps: list[str]) -> str | None:
     value = walk(document, steps)
-    return (
-        None if value is MISSING else json.dumps(value, sort_keys=True, default=repr)
-    )  # as text, `true` and `1` differ
+    # As text, in which `true` and `1` differ.
+    return None if value is MISSING else json.dumps(value, sort_keys=True, default=repr)

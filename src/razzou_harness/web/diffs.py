@@ -6,8 +6,8 @@ from collections import Counter
 from razzou_harness.api.project import Project
 from razzou_harness.api.reader import Json
 from razzou_harness.app.diff import Changes
-from razzou_harness.cli.diff import visible
 from razzou_harness.errors import InvalidInput
+from razzou_harness.text import visible
 
 MOST_LINES = 5000
 MOST_CHARS = 1_000_000

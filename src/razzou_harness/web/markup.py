@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from razzou_harness.api import requests
-from razzou_harness.cli.sandboxes import amount
 from razzou_harness.cli.team_wording import doing
+from razzou_harness.cli.wording import amount
 from razzou_harness.text import printable
 from razzou_harness.web import cards
 

@@ -3,6 +3,7 @@
 from razzou_harness.core import events as e
 from razzou_harness.core.pulls import events as p
 from razzou_harness.core.pulls.estimate import too_dear
+from razzou_harness.core.pulls.steps import closed
 from razzou_harness.core.records import Ci
 from razzou_harness.core.rounds import AFTER_MERGE
 from razzou_harness.core.state import PlanState, PullState, State, plan_of
@@ -121,13 +122,13 @@ def _repairs(state: State, event: e.Event) -> None:
 
 
 def _resume(state: State, name: str, plan: PlanState) -> None:
-    closed = name in state.pulls and state.pulls[name].pull.state == "closed" and name not in state.dropped
+    was_closed = closed(state, name) and name not in state.dropped
     plan.overruled = bool(plan.hold and plan.hold.reason == "rewritten")
     if plan.deploy and plan.deploy.state == "absent":
         plan.deploy = None  # it is waited for anew
-    if plan.repair and (closed or plan.overruled):
+    if plan.repair and (was_closed or plan.overruled):
         _abandon(state, name)
-    elif closed:
+    elif was_closed:
         del state.pulls[name]
         plan.rounds.clear()
 

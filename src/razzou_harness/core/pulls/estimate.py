@@ -2,15 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import Field, FiniteFloat, ValidationError
-
-from razzou_harness.core.records import Job, Record
+from razzou_harness.core.records import Job
 from razzou_harness.core.state import State
-from razzou_harness.text import one_line
 
-JOB = ARTIFACT = "cost"
-FILE = "cost.json"
-MOST_BYTES = 20_000_000
+JOB = "cost"
 
 
 class Estimate(NamedTuple):
@@ -24,8 +19,7 @@ def touches_infra(state: State, plan: str) -> bool:
     return state.design.plans[plan].kind != "CODE" or bool(state.plans[plan].infra)
 
 
-def _priced(state: State, plan: str) -> str | None:
-    """Why no estimate is looked for."""
+def _why_unpriced(state: State, plan: str) -> str | None:
     config = state.design.config
     if not (config.own_ci and config.terraform):
         return "only the harness's own CI for Terraform makes one"
@@ -41,7 +35,7 @@ def _job(state: State, plan: str) -> Job | None:
 
 def unread(state: State, plan: str) -> Job | None:
     """The successful run on this head whose artifact is still to be fetched."""
-    job = None if _priced(state, plan) else _job(state, plan)
+    job = None if _why_unpriced(state, plan) else _job(state, plan)
     if not job or job.state != "passed":
         return None
     read = state.pulls[plan].pricing
@@ -57,7 +51,7 @@ def too_dear(state: State, plan: str) -> float | None:
 
 def estimate(state: State, plan: str) -> Estimate:
     """Of this very head. One that is `awaited` ends by itself, with an event, once CI is green."""
-    if why := _priced(state, plan):
+    if why := _why_unpriced(state, plan):
         return Estimate("none", why=why)
     pull, job = state.pulls.get(plan), _job(state, plan)
     if not (pull and job):
@@ -70,38 +64,3 @@ def estimate(state: State, plan: str) -> Estimate:
     if job.state != "passed" or not pull.pricing:
         return Estimate("none", why=f"the job {JOB} {'failed' if job.state == 'failed' else f'was {job.state}'}")
     return Estimate("none" if pull.pricing.usd is None else "known", pull.pricing.usd, pull.pricing.why)
-
-
-class _Error(Record):
-    message: str = ""
-
-
-class _Metadata(Record):
-    errors: list[_Error] | None = None
-
-
-class _Project(Record):
-    metadata: _Metadata | None = None
-
-
-class _Report(Record):
-    currency: str = "USD"
-    projects: list[_Project] | None = None
-    change: FiniteFloat | None = Field(None, alias="diffTotalMonthlyCost")
-    total: FiniteFloat | None = Field(None, alias="totalMonthlyCost")
-
-
-def from_infracost(content: bytes) -> Estimate:
-    """Infracost exits 0 on a folder that it can't parse, and prices it at nothing."""
-    try:
-        report = _Report.model_validate_json(content, by_name=False)
-    except ValidationError:
-        return Estimate("none", why=f"{FILE} isn't Infracost's")
-    for project in report.projects or ():
-        if project.metadata and project.metadata.errors:
-            return Estimate("none", why=f"Infracost had an error: {one_line(project.metadata.errors[0].message, 200)}")
-    if report.currency != "USD":
-        return Estimate("none", why="it isn't in US dollars")
-    if (usd := report.total if report.change is None else report.change) is None:
-        return Estimate("none", why=f"{FILE} holds no figure, as when the secret INFRACOST_API_KEY isn't set")
-    return Estimate("known", usd)

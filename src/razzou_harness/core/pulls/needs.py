@@ -1,26 +1,14 @@
 """What a pull request needs of the owner."""
 
-import shlex
-
 from razzou_harness.core import rounds
-from razzou_harness.core.pulls.steps import closed, green, plan_version, why_not_green
+from razzou_harness.core.pulls.steps import closed, green, ready, why_not_green
 from razzou_harness.core.state import State
 from razzou_harness.core.team.records import Submission
 
 
 def _merging(state: State, name: str, what: str) -> str:
     """The command. In a team's repository the harness merges nothing."""
-    url = state.pulls[name].pull.url
-    return f"harness merge {what}" if state.design.config.own_ci else f"xdg-open {shlex.quote(url)}"
-
-
-def ready(state: State, name: str) -> bool:
-    """Of a validated plan: only its merge is left."""
-    pull = state.pulls.get(name)
-    if not pull or pull.published != plan_version(state, name) or closed(state, name) or pull.conflicts:
-        return False
-    current = not (state.design.config.own_ci and state.behind(name))
-    return current and green(state, name, state.plans[name].head) and not rounds.unheard(state, name)
+    return f"harness merge {what}" if state.design.config.own_ci else state.pulls[name].open_command
 
 
 def of_plan(state: State, name: str) -> tuple[str, str, str] | None:
@@ -45,11 +33,7 @@ def of_design(state: State, name: str, submission: Submission) -> tuple[str, str
     if pull.conflicts:
         return "hold", f"The design of {name} conflicts with {state.branch}: {pull.pull.url}", tell
     if rounds.unheard(state, name):
-        return (
-            "hold",
-            f"The Architect has had five reviews of {pull.pull.url}, and gets no more by itself.",
-            tell,
-        )
+        return "hold", f"The Architect has had five reviews of {pull.pull.url}, and gets no more by itself.", tell
     if green(state, name, submission.commit):
         message = "\n".join([f"The design of {name} is in the pull request {pull.pull.url}", *submission.findings])
         return "design", message, _merging(state, name, submission.branch)

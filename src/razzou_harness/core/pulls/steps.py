@@ -43,6 +43,15 @@ def why_not_green(state: State, name: str, commit: str | None) -> str:
     return f"CI is still running on {pull.url}."
 
 
+def ready(state: State, name: str) -> bool:
+    """Of a validated plan: only its merge is left."""
+    pull = state.pulls.get(name)
+    if not pull or pull.published != plan_version(state, name) or closed(state, name) or pull.conflicts:
+        return False
+    current = not (state.design.config.own_ci and state.behind(name))
+    return current and green(state, name, state.plans[name].head) and not rounds.unheard(state, name)
+
+
 def deliver(state: State, name: str) -> Iterator[Step]:
     """For a plan that is built and validated."""
     plan, pull = state.plans[name], state.pulls.get(name)

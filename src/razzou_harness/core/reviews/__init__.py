@@ -1,1 +1,1 @@
-"""Swarm's reviewers, and the merges that the daemon makes by itself."""
+"""The security and cost reviewers: their verdicts, what the forge shows of them, and the rounds that they open."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from razzou_harness.core import rounds
 from razzou_harness.core.reviews.outcome import obstacle, outcome
 from razzou_harness.core.reviews.standing import finished, required, review_of, running, standing, why_skipped
 from razzou_harness.core.reviews.steps import reviewable
@@ -31,7 +32,7 @@ def of_plan(state: State, name: str) -> tuple[str, str, str] | None:
     lines.append(f"`harness logs {name}` has the review." + f" `harness merge {name}` overrules it." * merges)
     if not verdict:
         return "review", "\n".join([*lines, "Resuming runs it again."]), "harness resume"
-    if not getattr(state.design.config.swarm, f"{reviewer}_fix_rounds"):
+    if not rounds.limit(state, reviewer):
         return "review", "\n".join(lines), f'harness revise {name} "<what to change>"'
     return "review", "\n".join([*lines, "Resuming grants more fix rounds."]), "harness resume"
 

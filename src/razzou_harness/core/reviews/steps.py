@@ -59,10 +59,7 @@ def reviewable(state: State, name: str) -> bool:
         return False
     if not state.hosted:
         return not (state.swarming and state.behind(name))
-    if not pull or pull.pull.state != "open" or pull.published != pulls.plan_version(state, name) or pull.conflicts:
-        return False
-    current = not (state.design.config.own_ci and state.behind(name))
-    return current and pulls.green(state, name, plan.head) and not rounds.unheard(state, name)
+    return bool(pull and pull.pull.state == "open") and pulls.ready(state, name)
 
 
 def _may_start(state: State, item: Item) -> bool:

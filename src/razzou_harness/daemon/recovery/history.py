@@ -15,7 +15,6 @@ from razzou_harness.git.run import GitError
 from razzou_harness.protect.decoding import DecodeError, decode_json
 
 ROUND = "[1-9][0-9]{0,2}"
-_GATE = re.compile(rb"^\S+ gate\.satisfied (\S+) ", re.MULTILINE)
 
 
 class Line(NamedTuple):
@@ -57,10 +56,6 @@ def lines_by_plan(content: bytes) -> dict[str, list[Line]]:
         for key, attempt in ledger.accepted(text).items():
             found[plan_of(key)] = [*found.pop(plan_of(key), ()), Line(text.strip(), key, attempt)]
     return found
-
-
-def gates_in(content: bytes) -> list[str]:
-    return [gate.decode(errors="replace") for gate in _GATE.findall(content)]
 
 
 async def arrivals(mirror: Mirror, *revisions: str) -> dict[bytes, Arrival]:

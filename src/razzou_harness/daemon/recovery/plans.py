@@ -22,7 +22,7 @@ class _Trunk(NamedTuple):
 
 async def find(scene: Scene) -> dict[str, FoundPlan]:
     mirror, content = scene.mirror, await ledger_at(scene.mirror, scene.trunk)
-    scene.gates += history.gates_in(content)
+    scene.gates += ledger.satisfied_gates(content)
     lines = {name: each for name, each in history.lines_by_plan(content).items() if name in scene.design.plans}
     trunk = _Trunk(lines, {}, {}, set())
     if lines:
@@ -45,7 +45,7 @@ async def _plan(scene: Scene, trunk: _Trunk, name: str) -> FoundPlan | None:
         own = (work.head,) if work.reverted else (work.head, f"^{scene.trunk}")
         lines, arrivals = [*landed, *work.lines], await history.arrivals(scene.mirror, *own) | arrivals
         landings = landings | await history.landings(scene.mirror, *own)
-        scene.gates += history.gates_in(await ledger_at(scene.mirror, work.head))
+        scene.gates += ledger.satisfied_gates(await ledger_at(scene.mirror, work.head))
     if work and work.reverted:
         work = None
     accepted, unsure = {}, []

@@ -16,7 +16,7 @@ from razzou_harness.files import nameless_file
 from razzou_harness.functions import built_in
 from razzou_harness.functions.function import BUILT_IN, NAME, Description, Function
 from razzou_harness.functions.signature import Refused
-from razzou_harness.network.settings import config_folder
+from razzou_harness.network.settings_file import config_folder
 from razzou_harness.text import one_line, suggestion
 
 if TYPE_CHECKING:

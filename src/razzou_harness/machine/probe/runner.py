@@ -11,7 +11,6 @@ from razzou_harness.errors import HarnessError
 from razzou_harness.machine.drivers import Drivers
 from razzou_harness.machine.findings import Finding
 from razzou_harness.machine.probe.aws import AwsTries
-from razzou_harness.machine.probe.lifetime import Sandboxes, turn
 from razzou_harness.machine.probe.nearby import set_out, try_canaries
 from razzou_harness.machine.probe.outside import open_hosts, try_control, try_outside
 from razzou_harness.machine.probe.policy import read_policy
@@ -20,6 +19,7 @@ from razzou_harness.machine.probe.surroundings import Belongings, belongings, lo
 from razzou_harness.machine.probe.targets import Targets
 from razzou_harness.machine.probe.verdicts import merge
 from razzou_harness.machine.probe.visitor import Visitor
+from razzou_harness.machine.sandboxes.lifetime import Sandboxes, turn
 from razzou_harness.machine.terraform import read_backend
 from razzou_harness.network.registries import Registries, discover_registries
 from razzou_harness.sandbox.driver import NeedsRepair, Unreachable
@@ -87,7 +87,7 @@ class _Probe:
             if self._targets:
                 open_hosts(subject, self._targets)
             try:
-                visitor = await self._sandboxes.create(subject.access)
+                visitor = Visitor(self._driver, await self._sandboxes.start("prb", subject.access))
                 seen, keys = await look_around(visitor, subject, owner)
                 findings += seen
                 if canaries:

@@ -1,1 +1,1 @@
-"""What `harness sandboxes` knows: load, caps, and what would allow a refused request."""
+"""Sandboxes as commands see them: load, caps, what would allow a refused request, and a command's own."""

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from razzou_harness.api import reader
+from razzou_harness.api.project import Project
 from razzou_harness.core.records import Caps
 from razzou_harness.errors import InvalidInput
 from razzou_harness.machine.drivers import Kind
@@ -77,3 +79,7 @@ def unenforced(caps: Caps, kind: Kind) -> dict[str, str]:
         return {"processes": why} if "processes" in asked else {}
     held = enforceable(caps).model_dump(exclude_none=True) if asked else {}
     return {name: _WHY_NOT[name] for name in asked if name not in held}
+
+
+def in_force(project: Project) -> Caps:
+    return Caps.model_validate((reader.status(project.database) or {}).get("caps", {}))

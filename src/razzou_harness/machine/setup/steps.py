@@ -24,8 +24,6 @@ from razzou_harness.machine.worktree import read_config, read_design
 from razzou_harness.protect.rules import build_rules
 from razzou_harness.text import listing
 
-__all__ = ["Guide", "RepositorySteps"]
-
 _YOURS_TO_FILL = "make init.sh install what your checks will need"
 _PROTECTED: tuple[str, ...] = ("protect", "files")
 

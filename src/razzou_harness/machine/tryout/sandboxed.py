@@ -10,7 +10,7 @@ from razzou_harness.core.records import Metered
 from razzou_harness.design.config import Config, Player
 from razzou_harness.machine.drivers import Drivers
 from razzou_harness.machine.players import Role
-from razzou_harness.machine.probe.lifetime import Sandboxes, turn
+from razzou_harness.machine.sandboxes.lifetime import Sandboxes, turn
 from razzou_harness.machine.tryout import GRACE_SEC
 from razzou_harness.network.policy import build_access, model_provider
 from razzou_harness.network.registries import discover_registries

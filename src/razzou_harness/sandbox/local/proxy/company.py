@@ -32,14 +32,14 @@ class Via:
 
 
 def via_for(proxy: CompanyProxy | None, host: str) -> Via | None:
-    """None for this machine, and for a host that `noProxy` covers."""
-    if proxy is None or _is_exempt(host, proxy["no_proxy"]):
+    if proxy is None or is_exempt(host, proxy["no_proxy"]):
         return None
     login = proxy["login"] or {"user": None, "key_file": ""}
     return Via(proxy["host"], proxy["port"], proxy["ca"], login["user"], login["key_file"])
 
 
-def _is_exempt(host: str, entries: list[str]) -> bool:
+def is_exempt(host: str, entries: list[str]) -> bool:
+    """Whether it is this machine, or `noProxy` covers it."""
     if is_address(host):
         address = ip_address(host)
         return address.is_loopback or any(address in ip_network(entry) for entry in entries if "/" in entry)

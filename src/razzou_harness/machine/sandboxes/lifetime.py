@@ -1,4 +1,4 @@
-"""A command's own sandboxes, from the sweep before them to their deletion. `check` and `agents` use this too."""
+"""The sandboxes of a command that runs beside the daemon, from the sweep before them to their deletion."""
 
 import asyncio
 import fcntl
@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from razzou_harness.machine.probe.visitor import Visitor
 from razzou_harness.network.policy import Access
 from razzou_harness.sandbox.driver import Driver, SandboxSpec
 
@@ -42,9 +41,6 @@ class Sandboxes:
         for name in await self._driver.list():
             await self._driver.delete(name)
         await self._driver.open()
-
-    async def create(self, access: Access) -> Visitor:
-        return Visitor(self._driver, await self.start("prb", access))
 
     async def start(self, prefix: str, access: Access, programs: tuple[str, ...] = ()) -> str:
         spec = SandboxSpec(f"{prefix}-{secrets.token_hex(4)}", access, programs, image=self._image)
