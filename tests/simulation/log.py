@@ -1,5 +1,7 @@
 """The event log as a process sees it: a crash may come on either side of an append, and the disk may be full."""
 
+import contextvars
+
 from razzou_harness.core.apply import apply
 from razzou_harness.core.events import EVENT_TYPES
 from razzou_harness.core.state import State
@@ -38,7 +40,7 @@ class FaultyLog:
         faults.may_crash("crash at an event", f"before {new.type}")
         if "disk" in faults.down and self._world.chance.random() < 0.2:  # its reserve lasts for a while
             raise HarnessError("Can't write to the log: the disk is full.")
-        self._log.append(ts, new, state)
+        contextvars.Context().run(self._log.append, ts, new, state)  # one transaction, so no fault comes within it
         self._world.referee.recorded(
             EVENT_TYPES[new.type].model_validate_json(new.model_dump_json(by_alias=True)), state
         )

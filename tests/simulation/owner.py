@@ -160,6 +160,8 @@ class Owner:
                 send(requests.Resume())
             case ["harness", "merge", plan]:
                 self._forge.dirty = False
+                if plan.startswith("arch/"):  # as its refusal would say
+                    self.repair()
                 send(requests.Merge(plan))
             case ["harness", "retry", feature]:
                 self.repair()

@@ -30,8 +30,7 @@ async def merge(parts: Parts, name: str, branch: str, expected: str | None) -> s
         _unchanged(submission, expected)
         return await _merge_pull(parts, name, submission)
     for _ in range(_TRIES):
-        if pause := state.pauses.get("invalid_design"):
-            raise InvalidInput(pause.message)
+        _valid_trunk(state)
         trunk = state.trunk
         _unchanged(submission, expected)
         commit = await _candidate(parts, name, submission, trunk)
@@ -57,6 +56,7 @@ def may_merge(state: State, subject: str) -> None:
 async def _merge_pull(parts: Parts, name: str, submission: Submission) -> str:
     state, branch = parts.state, submission.branch
     may_merge(state, name)
+    _valid_trunk(state)
     if name not in state.pulls:
         raise OwnerNeeded(f"{branch} has no pull request yet. `harness up` opens it.")
     if not green(state, name, submission.commit):
@@ -65,7 +65,7 @@ async def _merge_pull(parts: Parts, name: str, submission: Submission) -> str:
     await _candidate(parts, name, submission, trunk)  # CI may have run on an older trunk
     async with parts.observer.lock:
         await parts.observer.look_locked()
-        if state.trunk != trunk:
+        if state.seen != trunk:
             raise OwnerNeeded(f"{state.branch} moved while the checks ran. Run `harness merge {branch}` again.")
         try:
             commit = await pulls_of(parts).merge(pull.number, submission.commit)
@@ -73,6 +73,12 @@ async def _merge_pull(parts: Parts, name: str, submission: Submission) -> str:
             raise OwnerNeeded(f"{error}\n{pull.url}") from None
         await parts.observer.look_locked()
     return f"Merged the design of {name} into {state.branch} as {commit[:12]}."
+
+
+def _valid_trunk(state: State) -> None:
+    """Or the checks would run on a merge with its last good commit, and another would be made."""
+    if pause := state.pauses.get("invalid_design"):
+        raise InvalidInput(pause.message)
 
 
 def _unchanged(submission: Submission, seen: str | None) -> None:

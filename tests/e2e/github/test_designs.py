@@ -41,6 +41,11 @@ def test_a_design_keeps_its_lock_right_hears_reviews_and_is_frozen_again_when_a_
     assert "CI is still running" in owner.run("merge", "arch/m", exits=3).stderr
     passes(repo, "arch/m")
     assert pull.url in need(owner, "design")["message"]
+    config = repo.read("main", "harness/config.json")
+    repo.commit("main", {"harness/config.json": "{"})
+    assert "can't be used" in owner.run("merge", "arch/m", exits=2).stderr
+    repo.commit("main", {"harness/config.json": config})
+    eventually(lambda: owner.needs() == ["design", "question"])
     owner.run("merge", "arch/m")
     assert (pull.merged, len(repo.pulls), owner.status()["modules"]["m"]["state"]) == (True, 1, "frozen")
 
