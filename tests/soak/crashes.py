@@ -15,6 +15,7 @@ from tests.support.designs import plan
 
 STARTING = 0.2  # of the kills are aimed at the start-up
 FIRST = 2  # and so are a project's first ones, since its first start makes the log, the mirror and the proxy
+MERGING = 0.6  # of the others come early if a merge begins, which is too short for chance to hit often
 REBOOT_EVERY = 10  # kills; a reboot is not counted as one
 BY_HAND = (1, 0, 2, 0)  # how many plans are merged in Manual, for each project in turn
 STALL_SEC = 180  # only ends a run that would otherwise hang
@@ -112,13 +113,18 @@ class Killer:
         began, known = time.monotonic(), len(self._events)
         more = float("inf") if self.tally.done else self.chance.randint(1, self._stride)
 
+        at_merge = not self.tally.done and self.chance.random() < MERGING
+
+        def merging():
+            return at_merge and any(map(_begins_merge, self._events[known:]))
+
         def enough():
             self._events += (new := [*reader.events(self._database, len(self._events))])
-            return ((new or self._merge) and self._act_as_owner()) or len(self._events) >= known + more
+            return ((new or self._merge) and self._act_as_owner()) or len(self._events) >= known + more or merging()
 
         if not self._act_as_owner():
             self._wait(daemon, enough)
-        gap = (time.monotonic() - began) / max(len(self._events) - known, 1)
+        gap = 0.02 if merging() else (time.monotonic() - began) / max(len(self._events) - known, 1)
         time.sleep(self.chance.random() ** 2 * 3 * gap)  # most steps are short
         self._events += reader.events(self._database, len(self._events))
 
@@ -190,6 +196,10 @@ class Killer:
         if events[: len(self._events)] != self._events:
             self.lost.append(f"of {len(self._events)} events seen before a kill, some are gone or changed")
         self._events = events
+
+
+def _begins_merge(event):
+    return event["type"] == "candidate.ready" and event["candidate"]["kind"] == "merge"
 
 
 def _phases(status, merging):
