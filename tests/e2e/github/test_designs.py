@@ -45,7 +45,7 @@ def test_a_design_keeps_its_lock_right_hears_reviews_and_is_frozen_again_when_a_
     repo.commit("main", {"harness/config.json": "{"})
     assert "can't be used" in owner.run("merge", "arch/m", exits=2).stderr
     repo.commit("main", {"harness/config.json": config})
-    eventually(lambda: owner.needs() == ["design", "question"])
+    need(owner, "design")
     owner.run("merge", "arch/m")
     assert (pull.merged, len(repo.pulls), owner.status()["modules"]["m"]["state"]) == (True, 1, "frozen")
 
