@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-RESERVE_BYTES = 4 * 2**20
 _SOCKET_BYTES = 103  # on macOS
 _MFD_CLOEXEC = 1
 
@@ -29,30 +28,6 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, sync: bool =
         with suppress(OSError):
             scratch.unlink()
         raise
-
-
-def keep_reserve(folder: Path) -> None:
-    """Room for the event log's next writes, should something else fill the disk."""
-    with suppress(OSError):
-        if not (folder / "reserve").exists() and _free(folder) > 4 * RESERVE_BYTES:
-            write_atomically(folder / "reserve", os.urandom(RESERVE_BYTES))  # zeros might be compressed away
-
-
-def is_full(folder: Path) -> bool:
-    with suppress(OSError):
-        return _free(folder) < RESERVE_BYTES / 8
-    return False
-
-
-def use_reserve(folder: Path) -> None:
-    if is_full(folder):
-        with suppress(OSError):
-            (folder / "reserve").unlink()
-
-
-def _free(folder: Path) -> float:
-    status = os.statvfs(folder)
-    return status.f_bavail * status.f_frsize if status.f_blocks else float("inf")
 
 
 def nameless_file() -> BinaryIO:

@@ -4,8 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from razzou_harness.cli.actions import _action_lines
-from razzou_harness.cli.cost import row_names
-from razzou_harness.cli.wording import event_detail, event_line, need_lines
+from razzou_harness.cli.wording import event_detail, event_line, need_lines, row_names
 from razzou_harness.core import events as e
 from razzou_harness.core.records import Failure, Usage
 from razzou_harness.core.team import events as t

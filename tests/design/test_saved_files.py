@@ -218,3 +218,15 @@ def test_a_flood_of_faults_ends_early():
 def test_a_chain_of_dependencies_may_be_longer_than_the_stack_is_deep():
     features = [feature(f"F{number}", dependsOn=[f"F{number - 1}"] * bool(number)) for number in range(1200)]
     assert design(plan(*features)).chains["m/P1/F0"] == 1200
+
+
+@pytest.mark.command
+def test_the_daemon_warns_of_a_design_file_that_is_a_link(readers):
+    readers.take({"elsewhere.json": json.dumps(config())})
+    (readers.repo.root / "harness").mkdir()
+    (readers.repo.root / "harness/config.json").symlink_to("../elsewhere.json")
+    readers.repo.git("add", "-A")
+    readers.repo.git("commit", "-qm", "Link it")
+    asyncio.run(readers.forge.fetch(commit := readers.repo.git("rev-parse", "HEAD")))
+    (warning,) = asyncio.run(design_at(readers.forge.mirror, commit, "repo"))[2]
+    assert str(warning).startswith("harness/config.json: it is a symbolic link")

@@ -4,9 +4,7 @@ import re
 
 import pytest
 from jsonschema import Draft202012Validator
-from pydantic import TypeAdapter
 
-from razzou_harness.machine.settings import Settings
 from tests.support.docs import diagrams, fields, regions
 from tests.support.docs.pages import PAGES
 
@@ -39,13 +37,6 @@ def test_every_field_of_an_owners_file_is_described(name):
 def test_every_section_of_the_config_has_its_place_in_the_reference():
     placed = " ".join(re.findall(r"generated: fields config (.*) -->", PAGES["docs/config-reference.md"])).split()
     assert sorted([*placed, "$schema"]) == sorted(fields.FILES["config"]["properties"])
-
-
-def test_every_setting_of_the_machine_is_explained():
-    schema = TypeAdapter(Settings).json_schema()
-    pages = "".join(PAGES[f"docs/{name}.md"] for name in ("settings", "registries", "github-api", "openshell"))
-    keys = {key for model in (schema, *schema["$defs"].values()) for key in model["properties"]}
-    assert [key for key in keys if not re.search(rf'[`."]{key}[`."\[]', pages)] == []
 
 
 @pytest.mark.parametrize(("kind", "stories"), [("features", ["feature"]), ("plans", ["local-plan", "plan-on-github"])])

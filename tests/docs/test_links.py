@@ -5,10 +5,7 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from pydantic import TypeAdapter
-
 from razzou_harness.core.events import EVENT_TYPES
-from razzou_harness.machine.settings import Settings
 from tests.support.docs import fields
 from tests.support.docs.pages import MANUAL, PAGES, ROOT, inline, tokens
 
@@ -64,7 +61,7 @@ def test_the_sources_and_tests_that_it_names_are_there():
 
 
 def test_the_config_fields_that_it_names_are_there():
-    config, settings = fields.FILES["config"], TypeAdapter(Settings).json_schema()
+    config, settings = fields.FILES["config"], fields.SCHEMAS["settings"]
     known = {path.replace("[]", "") for path, _, _ in fields.walk(config)} | {*EVENT_TYPES}
     known |= {f"github.{key}" for key in settings["$defs"]["Github"]["properties"]}
     known |= {path.replace("[]", "") for path, _, _ in fields.walk(fields.SCHEMAS["Status"])}

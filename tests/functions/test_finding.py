@@ -66,7 +66,7 @@ def test_a_broken_file_harms_no_other(folder, root):
         "garbled": ("def (", "SyntaxError"),
         "empty": ("", "holds no function of that name"),
         "aliased": (source("other") + "aliased = other", "holds no function of that name"),
-        "lax": (source("lax", policy='hosts=("HTTP://X",)'), "Policy.hosts.0"),
+        "lax": (source("lax", policy='hosts=("no host",)'), "Policy.hosts.0"),
         "untypable": (source("untypable").replace("str", "'Nope'"), "NameError"),
     }
     for name, (text, _) in broken.items():

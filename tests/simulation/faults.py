@@ -1,6 +1,5 @@
 """What goes wrong, and the one way by which a process reaches the world."""
 
-
 from razzou_harness.forge.contract import ForgeDown
 from razzou_harness.git.run import GitError
 from razzou_harness.sandbox.driver import Interrupted, SandboxError, Unreachable

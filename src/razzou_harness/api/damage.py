@@ -8,8 +8,8 @@ from pathlib import Path
 
 from razzou_harness import __version__
 from razzou_harness.api.project import RESTART
+from razzou_harness.api.reserve import is_full
 from razzou_harness.errors import HarnessError
-from razzou_harness.files import is_full
 
 
 def _start_anew(file: Path) -> str:

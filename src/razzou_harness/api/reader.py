@@ -10,7 +10,7 @@ from typing import Any
 
 from razzou_harness import __version__
 from razzou_harness.api.damage import damaged, refusal, too_new
-from razzou_harness.files import use_reserve
+from razzou_harness.api.reserve import use_reserve
 
 FORMAT = 1
 Json = dict[str, Any]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from razzou_harness.daemon import retention
 from razzou_harness.daemon.logs import report
 from razzou_harness.daemon.parts import Parts
-from razzou_harness.git.packing import pack_loose
+from razzou_harness.git.loose import pack_loose
 from razzou_harness.machine import leftovers
 from razzou_harness.machine.settings import Folders
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from razzou_harness.api.project import Project
-from razzou_harness.files import use_reserve
+from razzou_harness.api.reserve import use_reserve
 
 
 @contextmanager

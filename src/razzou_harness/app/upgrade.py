@@ -6,7 +6,7 @@ from collections.abc import Callable
 from razzou_harness import __version__
 from razzou_harness.api.project import Daemon, Project
 from razzou_harness.app import log
-from razzou_harness.app.build_daemon import start
+from razzou_harness.app.background import start
 from razzou_harness.app.ci import describe
 from razzou_harness.design.config import Config
 from razzou_harness.errors import HarnessError, OwnerNeeded

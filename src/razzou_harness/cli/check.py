@@ -45,8 +45,7 @@ class Screen:
         if result.id != self._step:  # the tripwire, or a check that had no plan to read
             self.note(f"{result.id}: {result.output}")
             return
-        verdict = "passed" if result.passed else "timed out" if result.timed_out else f"failed with exit {result.exit}"
-        self.note(f"{result.id} {verdict} ({result.duration_ms / 1000:.1f} s)")
+        self.note(f"{result.id} {result.verdict} ({result.duration_ms / 1000:.1f} s)")
 
 
 def check(

@@ -21,7 +21,7 @@ _SLOW = {requests.Merge: "Merging", requests.Done: "Verifying"}
 
 def start_daemon(project: Project, terminal: Terminal) -> None:
     if client.live_status(project) is None:
-        from razzou_harness.app.build_daemon import start
+        from razzou_harness.app.background import start
 
         for warning in start(project, lambda: terminal.wait("Starting the daemon")):
             terminal.say(warning, "yellow")

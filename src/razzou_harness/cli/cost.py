@@ -8,7 +8,7 @@ import typer
 from razzou_harness.api import reader
 from razzou_harness.api.project import Project
 from razzou_harness.cli.common import AsJson, Dir, Json, project_of, say, say_json, sound_log, status_with
-from razzou_harness.cli.wording import run_name
+from razzou_harness.cli.wording import row_names, run_name
 
 _GROUPS = ("roles", "modules", "features", "days")
 
@@ -32,13 +32,6 @@ def cost(context: typer.Context, as_json: AsJson = False, dir: Dir = None) -> No
 
 def _nothing() -> Json:
     return {"usd": 0.0, "inputTokens": 0, "outputTokens": 0, "runs": 0, "assumed": False}
-
-
-def row_names(run: Json) -> dict[str, str]:
-    """Its row in each group. The Manager's turns on a feature count toward that; those on its messages, no module."""
-    subject = "" if run["role"] == "manager" and "/" not in run["subject"] else run["subject"]
-    feature = subject if subject.count("/") > 1 else ""
-    return {"roles": run["role"], "modules": subject.partition("/")[0], "features": feature, "days": run["day"]}
 
 
 def _runs(project: Project) -> Iterator[tuple[Json, Json]]:

@@ -131,6 +131,13 @@ def run_name(run: Json) -> str:
     return f"{run['subject']}, a turn of the {run['role'].title()}"
 
 
+def row_names(run: Json) -> dict[str, str]:
+    """A run's row in each group of costs. The Manager's turns on a feature count toward that."""
+    subject = "" if run["role"] == "manager" and "/" not in run["subject"] else run["subject"]
+    feature = subject if subject.count("/") > 1 else ""
+    return {"roles": run["role"], "modules": subject.partition("/")[0], "features": feature, "days": run["day"]}
+
+
 def need_lines(need: Json) -> list[str]:
     """An agent may have written the message, so no line of it can pass for the command."""
     return [*_hanging(need["message"]).split("\n"), f"-> {need['command']}"]

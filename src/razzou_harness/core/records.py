@@ -40,6 +40,10 @@ class CheckResult(Record):
     def passed(self) -> bool:
         return self.exit == 0 and not self.timed_out
 
+    @property
+    def verdict(self) -> str:
+        return "passed" if self.passed else "timed out" if self.timed_out else f"failed with exit {self.exit}"
+
 
 class Usage(Record):
     """What a run cost, by the agent's own figures."""

@@ -75,8 +75,8 @@ async def _open(parts: Parts, item: Item, player: Player) -> None:
         seen = state.team.sent  # with nothing awaited since the task was written
         env = {"HARNESS_ITEM": item.kind, "HARNESS_SUBJECT": item.subject, BASE: base}
         env |= {"HARNESS_FEATURE": item.subject, "HARNESS_ATTEMPT": str(item.attempt)} if item.feature else {}
-        job = launches.Job(item.role, player, task, minutes, trunk, env, files, item.reviewer)
-        await launches.stage(parts, sandbox, parts.project.turn_folder(sandbox), job)
+        assignment = launches.Assignment(item.role, player, task, minutes, trunk, env, files, item.reviewer)
+        await launches.stage(parts, sandbox, parts.project.turn_folder(sandbox), assignment)
         run = None
         if agent.model_host:
             subject = item.subject or "messages"

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from razzou_harness.api.project import CONFIG
+from razzou_harness.api.reserve import keep_reserve
 from razzou_harness.core.events import Paused, PauseLifted
 from razzou_harness.core.records import Pause
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.retention import remove_older
-from razzou_harness.files import keep_reserve
 
 LOOK_SEC = 2
 _ABANDONED_SEC = 30

@@ -22,7 +22,7 @@ _READING = ("manager", "reviewer")
 
 
 @dataclass(frozen=True)
-class Job:
+class Assignment:
     role: Role
     player: Player
     task: str
@@ -33,23 +33,23 @@ class Job:
     prompt: str | None = None  # its name, if that isn't the role's
 
 
-async def stage(parts: Parts, sandbox: str, folder: Path, job: Job) -> None:
-    state, role, agent = parts.state, job.role, agent_of(parts.sandboxes.agents, job.player)
-    texts = await parts.mirror.read([f"{job.base}:{name}" for name in INSTRUCTIONS])
+async def stage(parts: Parts, sandbox: str, folder: Path, assignment: Assignment) -> None:
+    state, role, agent = parts.state, assignment.role, agent_of(parts.sandboxes.agents, assignment.player)
+    texts = await parts.mirror.read([f"{assignment.base}:{name}" for name in INSTRUCTIONS])
     instructions = {name: text.decode(errors="replace") for name, text in zip(INSTRUCTIONS, texts, strict=True) if text}
     listed = [tool.listing for tool in tools_of(state, role).values()] + await listings(parts, role, folder)
     server = ToolServer(await tools.install(parts.driver, sandbox, listed)) if listed else None
     schema = _REPORTS[role]() if role in _REPORTS else None
-    prompt = prompts.system_prompt(state.design, job.prompt or role, state.branch)
-    launch = agent.launch(Brief(role, job.player, prompt, schema, instructions, role in _READING, server))
+    prompt = prompts.system_prompt(state.design, assignment.prompt or role, state.branch)
+    launch = agent.launch(Brief(role, assignment.player, prompt, schema, instructions, role in _READING, server))
     skills = {f"{agent.skills_dir}/{path}": text for path, text in prompts.skills(role).items() if agent.skills_dir}
-    for path, content in {**launch.files, **skills, **job.files}.items():
+    for path, content in {**launch.files, **skills, **assignment.files}.items():
         await parts.driver.put(sandbox, path, content)
-    env = {**launch.env, **state.design.config.sandbox.env, "HARNESS_ROLE": role, **job.env}
+    env = {**launch.env, **state.design.config.sandbox.env, "HARNESS_ROLE": role, **assignment.env}
     env |= {"HARNESS_TOOL": tools.PROGRAM} if server else {}
     folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / "task.md", job.task.encode(errors="replace"))
-    saved = {"argv": launch.argv, "env": env, "timeout_sec": job.minutes * 60}
+    write_atomically(folder / "task.md", assignment.task.encode(errors="replace"))
+    saved = {"argv": launch.argv, "env": env, "timeout_sec": assignment.minutes * 60}
     write_atomically(folder / "launch.json", json.dumps(saved).encode())
 
 

@@ -196,4 +196,5 @@ async def _brief(parts: Parts, attempt: Attempt, player: Player, start: _Base, s
     )
     env = {"HARNESS_FEATURE": key, "HARNESS_ATTEMPT": str(attempt.number), BASE: base}
     minutes = state.design.config.roles.developer.attempt_timeout_minutes
-    await launches.stage(parts, sandbox, folder, launches.Job("developer", player, task, minutes, base, env, files))
+    assignment = launches.Assignment("developer", player, task, minutes, base, env, files)
+    await launches.stage(parts, sandbox, folder, assignment)

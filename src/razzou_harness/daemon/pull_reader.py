@@ -6,6 +6,7 @@ from razzou_harness.core.events import Event, Resumed
 from razzou_harness.core.pulls import ci
 from razzou_harness.core.pulls.events import CiRead, DeployRead, ExtrasRead, PullRead, RulesRead
 from razzou_harness.core.records import Ci
+from razzou_harness.core.reviews.standing import head_of
 from razzou_harness.core.state import State, plan_of
 from razzou_harness.daemon.clock import Clock
 from razzou_harness.daemon.journal import Journal
@@ -26,13 +27,8 @@ async def reverted(mirror: Mirror, state: State, plan: str) -> bool:
 
 class PullReader:
     def __init__(self, journal: Journal, clock: Clock, pulls: Pulls, mirror: Mirror) -> None:
-        self._journal, self._state, self._clock, self._pulls, self._mirror = (
-            journal,
-            journal.state,
-            clock,
-            pulls,
-            mirror,
-        )
+        self._journal, self._state, self._clock = journal, journal.state, clock
+        self._pulls, self._mirror = pulls, mirror
         self._since: dict[str, float] = {}  # when each commit was first waited for
         self._conflicts: dict[tuple[str, str], bool] = {}
         self._green_since: dict[str, float] = {}
@@ -43,11 +39,6 @@ class PullReader:
         if isinstance(event, Resumed):
             self._since.clear()
             self.rules_read = None
-
-    def _head(self, subject: str) -> str | None:
-        if module := self._state.team.modules.get(subject):
-            return module.submission.commit if module.submission else None
-        return self._state.plans[subject].head
 
     async def _deployments(self) -> dict[str, list[str]]:
         state, found = self._state, {}
@@ -63,7 +54,7 @@ class PullReader:
         state = self._state
         if not (state.loaded and state.hosted):
             return
-        heads, deployments = {subject: self._head(subject) for subject in state.pulls}, await self._deployments()
+        heads, deployments = {subject: head_of(state, subject) for subject in state.pulls}, await self._deployments()
         commits = {*filter(None, heads.values()), *(commit for each in deployments.values() for commit in each)}
         if only_news and commits == self._since.keys():
             return

@@ -35,8 +35,7 @@ class Transcript:
         """Only the end of a step's output is kept."""
 
     def check(self, result: CheckResult) -> None:
-        verdict = "passed" if result.passed else "timed out" if result.timed_out else f"failed with exit {result.exit}"
-        text = f"{result.id} {verdict} ({result.duration_ms} ms)\n{result.output}".strip()
+        text = f"{result.id} {result.verdict} ({result.duration_ms} ms)\n{result.output}".strip()
         self._write([{"kind": "check", "text": text}])
 
     def rewind(self) -> None:

@@ -178,7 +178,9 @@ async def design_at(mirror: Mirror, commit: str, folder_name: str) -> tuple[str,
     contents = await mirror.read(names)
     files = {path: content or b"" for path, content in zip(paths, contents, strict=True)}
     blobs = {path: entry.id for path, entry in entries.items() if path != "init.sh"}
-    return digest, *parse_design(files, blobs, folder_name)
+    design, warnings = parse_design(files, blobs, folder_name)
+    risk = "it is a symbolic link, and an agent may be able to change its target; put the file itself here"
+    return digest, design, [*warnings, *(Problem(path, "", risk) for path in paths if entries[path].mode == LINK)]
 
 
 def _meaning(design: Design) -> object:

@@ -40,15 +40,22 @@ class Policy(BaseModel):
 
     roles: tuple[Caller, ...] = Field(default=(), description="Who may have it. An agent's role also needs a grant.")
     hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = Field(
-        default=(), description="Where `context.request` may go."
+        default=(),
+        description="Where `context.request` may go. `api.example.com` means HTTPS, and `http://wiki:8080` that "
+        "origin. `*.example.com` and `*` reach public addresses only.",
     )
     keys: tuple[Annotated[str, AfterValidator(unpasted), matching(_NAME, 'a host, like "api.example.com"')], ...] = (
-        Field(default=(), description="The hosts whose keys `context.key` gives.")
+        Field(
+            default=(),
+            description="The hosts whose keys `context.key` gives. They are taken out of the result and of errors.",
+        )
     )
     read: tuple[str, ...] = Field(default=(), description="Globs that `context.read` and `glob` may reach.")
     write: tuple[str, ...] = Field(default=(), description="Globs that `context.write` may reach.")
     commands: tuple[Annotated[tuple[str, ...], BeforeValidator(checked_command)], ...] = Field(
-        default=(), description="Argument lists that `context.run` takes."
+        default=(),
+        description="Argument lists that `context.run` takes. `*` is one argument that is no option, and a last "
+        "`...` any more. A partial `*`, like `*.md`, is refused.",
     )
     calls_per_minute: int = Field(default=10, ge=1, description="For each caller.")
     max_bytes: int = Field(default=65_536, ge=1, le=2**22, description="Of its arguments, and of its result, as JSON.")

@@ -22,7 +22,7 @@ from razzou_harness.git.supplies import BadLfs, Extras, LfsReader, Supplies
 HARNESS = "harness <harness@harness.invalid>"
 FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-write-fetch-head")
 _DIFF_BYTES = 32 * 1024 * 1024
-_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class BadBundle(GitError):
@@ -203,7 +203,7 @@ class Mirror:
         async def find() -> str:
             return (await self.git("rev-parse", f"{commit}^{{tree}}")).text
 
-        return await (self._trees.get(commit, find) if _ID.fullmatch(commit) else find())
+        return await (self._trees.get(commit, find) if OBJECT_ID.fullmatch(commit) else find())
 
     async def contains(self, commit: str, ancestor: str) -> bool:
         return (

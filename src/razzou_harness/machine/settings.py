@@ -69,7 +69,7 @@ class Route(Model):
     model_config = ConfigDict(extra="forbid")
     host: HostName = Field(description="The host that sandboxes ask for.")
     url: Annotated[str, AfterValidator(_url)] = Field(description="Where the host's requests go instead.")
-    ca: Existing | None = None
+    ca: Existing | None = Field(default=None, description="A PEM file of authorities to trust for that URL.")
 
 
 def _each_once(routes: list[Route]) -> list[Route]:
@@ -83,10 +83,14 @@ class OpenShell(Model):
     model_config = ConfigDict(extra="forbid")
     gateway: (
         Annotated[str, matching(r"\w[\w.-]*", "the name of a gateway that `openshell gateway list` shows")] | None
-    ) = None
-    workspace: Annotated[str, matching(r"[a-z0-9-]{1,19}", 'a workspace, like "default"')] = "default"
-    client_secret_file: Existing | None = None
-    remote: bool = False
+    ) = Field(default=None, description="By default `$OPENSHELL_GATEWAY`, else the active one.")
+    workspace: Annotated[str, matching(r"[a-z0-9-]{1,19}", 'a workspace, like "default"')] = Field(
+        default="default", description="Providers are shared by name within one."
+    )
+    client_secret_file: Existing | None = Field(
+        default=None, description="Holds the secret for an unattended OIDC login."
+    )
+    remote: bool = Field(default=False, description="The gateway is on another machine, behind a tunnel on loopback.")
 
 
 def _github_url(value: str) -> str:
@@ -106,20 +110,34 @@ def _site_alone(value: str) -> str:
 
 class Github(Model):
     model_config = ConfigDict(extra="forbid")
-    url: Annotated[str, AfterValidator(_github_url), AfterValidator(_site_alone)] = "https://github.com"
-    api_url: Annotated[str, AfterValidator(_github_url)] | None = None
-    ca: Authorities | None = None
+    url: Annotated[str, AfterValidator(_github_url), AfterValidator(_site_alone)] = Field(
+        default="https://github.com", description="The site. Plain `http` is accepted only on loopback."
+    )
+    api_url: Annotated[str, AfterValidator(_github_url)] | None = Field(
+        default=None,
+        description="By default `https://api.github.com`, `https://api.<x>.ghe.com`, or else `<url>/api/v3`.",
+    )
+    ca: Authorities | None = Field(default=None, description="A PEM file of authorities to trust beside the system's.")
 
 
 class Settings(NetworkSettings):
     model_config = ConfigDict(extra="forbid")  # a misspelt route would send a key to the real host
-    routes: Annotated[list[Route], AfterValidator(_each_once)] = Field(default=[])
-    toolchains: list[Annotated[Existing, AfterValidator(_toolchain)]] = Field(default=[])
-    programs: dict[str, Existing] = Field(default_factory=dict)
-    openshell: OpenShell = Field(default_factory=OpenShell)
-    github: Github = Field(default_factory=Github)
+    routes: Annotated[list[Route], AfterValidator(_each_once)] = Field(
+        default=[],
+        description="Each sends an allowed host's requests, with its key, to a model gateway or a local server.",
+    )
+    toolchains: list[Annotated[Existing, AfterValidator(_toolchain)]] = Field(
+        default=[], description="More folders to show read-only. Each one's `bin` joins `PATH`."
+    )
+    programs: dict[str, Existing] = Field(
+        default_factory=dict, description="An agent's binary, instead of the one that is found."
+    )
+    openshell: OpenShell = Field(default_factory=OpenShell, description="The gateway.")
+    github: Github = Field(default_factory=Github, description="The site.")
     # Judged in `notify/services.py`: a fault in it must stop no work, and pydantic's errors would quote the secret.
-    notify: object = Field(default=None, repr=False, exclude=True)
+    notify: object = Field(
+        default=None, repr=False, exclude=True, description="A list of apprise URLs. An edit counts without a restart."
+    )
 
 
 def load_settings(folders: Folders) -> Settings:

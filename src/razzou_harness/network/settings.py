@@ -111,16 +111,26 @@ UrlPath = Annotated[str, AfterValidator(_path)]
 
 class Registry(Model):
     model_config = ConfigDict(extra="forbid")
-    host: Annotated[str, AfterValidator(_host)] = Field(description="The name in the registry's URLs.")
-    port: int = Field(443, ge=1, le=65535)
-    address: Annotated[str, AfterValidator(_address)] | None = None
-    ca: Authorities | None = None
-    auth: Literal["basic", "bearer", "none"] = "none"
-    user: User | None = None
-    pip_index: UrlPath | None = None
-    pip_extra_indexes: list[UrlPath] = Field(default=[])
-    npm_registry: UrlPath | None = None
-    npm_scopes: dict[Annotated[str, AfterValidator(_scope)], UrlPath] = Field(default_factory=dict)
+    host: Annotated[str, AfterValidator(_host)] = Field(
+        description="The name in its URLs and certificate. It must speak HTTPS."
+    )
+    port: int = Field(443, ge=1, le=65535, description="Its port.")
+    address: Annotated[str, AfterValidator(_address)] | None = Field(
+        default=None,
+        description="An IP address to connect to, in place of looking the name up. Private or loopback will do; "
+        "link-local and cloud metadata won't.",
+    )
+    ca: Authorities | None = Field(
+        default=None, description="A PEM file of authorities, trusted for this registry besides the system's."
+    )
+    auth: Literal["basic", "bearer", "none"] = Field(default="none", description="How the key is sent.")
+    user: User | None = Field(default=None, description="The login that goes with `basic`.")
+    pip_index: UrlPath | None = Field(default=None, description="The path of pip's and uv's default index.")
+    pip_extra_indexes: list[UrlPath] = Field(default=[], description="The paths of extra ones.")
+    npm_registry: UrlPath | None = Field(default=None, description="The path of npm's default registry.")
+    npm_scopes: dict[Annotated[str, AfterValidator(_scope)], UrlPath] = Field(
+        default_factory=dict, description="The path for each scope."
+    )
 
     @model_validator(mode="after")
     def _user_goes_with_basic(self) -> Self:
@@ -169,10 +179,23 @@ def _each_claim_once(registries: list[Registry]) -> list[Registry]:
 
 class CompanyProxy(Model):
     model_config = ConfigDict(extra="forbid")
-    url: Annotated[str, AfterValidator(_proxy_url)] = Field(description='Like "http://proxy.example.com:3128".')
-    user: User | None = None
-    no_proxy: list[Annotated[str, AfterValidator(_exempt)]] = Field(default=[])
-    ca: Authorities | None = None
+    url: Annotated[str, AfterValidator(_proxy_url)] = Field(
+        description="An HTTP proxy that takes `CONNECT`, with its port. `HTTPS_PROXY` and the like are not read."
+    )
+    user: User | None = Field(
+        default=None,
+        description="For a Basic login. No sandbox starts until `harness keys set proxy` has stored the password.",
+    )
+    no_proxy: list[Annotated[str, AfterValidator(_exempt)]] = Field(
+        default=[],
+        description="Domains to reach directly, each with all below it. A network such as `10.0.0.0/8` covers "
+        "routes to an IP address.",
+    )
+    ca: Authorities | None = Field(
+        default=None,
+        description="The authority of a proxy that inspects TLS, trusted for what goes through it. Such a proxy "
+        "sees your keys.",
+    )
 
     @property
     def host_and_port(self) -> tuple[str, int]:
@@ -181,5 +204,7 @@ class CompanyProxy(Model):
 
 
 class NetworkSettings(Model):
-    registries: Annotated[list[Registry], AfterValidator(_each_claim_once)] = Field(default=[])
-    proxy: CompanyProxy | None = None
+    registries: Annotated[list[Registry], AfterValidator(_each_claim_once)] = Field(
+        default=[], description="Private registries, each host once."
+    )
+    proxy: CompanyProxy | None = Field(default=None, description="A company proxy.")

@@ -15,11 +15,11 @@ from sqlmodel import SQLModel, col
 from razzou_harness.api import soundness
 from razzou_harness.api.damage import refusal
 from razzou_harness.api.reader import FORMAT, seal
+from razzou_harness.api.reserve import use_reserve
 from razzou_harness.core.events import Event, FeatureAccepted
 from razzou_harness.core.state import State
 from razzou_harness.core.status import status
 from razzou_harness.errors import HarnessError
-from razzou_harness.files import use_reserve
 from razzou_harness.store.migrations import MIGRATIONS, Migration, migrate
 from razzou_harness.store.replay import replay, snapshots
 from razzou_harness.store.tables import EventRow, ReceiptRow, ViewRow

@@ -10,7 +10,7 @@ from razzou_harness.api import reader, soundness
 from razzou_harness.api.damage import status_lost
 from razzou_harness.api.project import Project
 from razzou_harness.app.outline import design_of
-from razzou_harness.cli.cost import row_names
+from razzou_harness.cli.wording import row_names
 
 if TYPE_CHECKING:
     from razzou_harness.design.model import Design

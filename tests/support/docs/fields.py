@@ -2,13 +2,18 @@
 
 import json
 
+from pydantic import TypeAdapter
+
 from razzou_harness.daemon.openapi import description
 from razzou_harness.design.schemas import json_schemas
+from razzou_harness.functions.policy import Policy
+from razzou_harness.machine.settings import Settings
 from tests.support.docs.tables import codes, prose, table
 
 FILES, API = json_schemas(), description()
-_DEFINED = {name: shape for schema in FILES.values() for name, shape in schema["$defs"].items()}
-SCHEMAS = FILES | _DEFINED | API["components"]["schemas"]
+_OTHERS = {"settings": TypeAdapter(Settings).json_schema(), "policy": Policy.model_json_schema()}
+_DEFINED = {name: shape for schema in (FILES | _OTHERS).values() for name, shape in schema.get("$defs", {}).items()}
+SCHEMAS = FILES | _OTHERS | _DEFINED | API["components"]["schemas"]
 # These are described once, and not at each use.
 _APART = {"Check": "[checks](plans.md#checks)", "Feature": "[features](#feature)", "Fallback": "object"}
 _TYPES = {"string": "text", "integer": "whole number", "boolean": "`true`, `false`", "null": "`null`"}
@@ -29,6 +34,8 @@ def _values(schema):
     if options := schema.get("anyOf"):
         return ", ".join(map(_values, options))
     shape, name = _shape(schema)
+    if "type" not in shape:
+        return ""  # its owner judges it
     kinds = shape["type"] if isinstance(shape["type"], list) else [shape["type"]]
     if name in _APART:
         return _APART[name]
@@ -37,7 +44,8 @@ def _values(schema):
     if inner := _inner(shape):
         return f"{'list' if 'items' in shape else 'map'} of {_values(inner).replace('object', 'objects')}"
     if "maximum" in shape:
-        return f"{shape['minimum']:,} to {shape['maximum']:,}"
+        least = f"{shape['minimum']:,}" if "minimum" in shape else f"above {shape['exclusiveMinimum']:,}"
+        return f"{least} to {shape['maximum']:,}"
     bound = "".join(f" {word} {shape[key]:,}" for key, word in _BOUNDS.items() if key in shape)
     return ", ".join(_TYPES.get(kind, kind) + bound for kind in kinds)
 

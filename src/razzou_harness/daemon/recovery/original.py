@@ -12,7 +12,7 @@ from razzou_harness.daemon.changes import read_changes
 from razzou_harness.daemon.recovery import history
 from razzou_harness.daemon.recovery.scene import Scene
 from razzou_harness.git.history import PACK_BYTES
-from razzou_harness.git.mirror import Bundle
+from razzou_harness.git.mirror import OBJECT_ID, Bundle
 from razzou_harness.git.run import GitError
 from razzou_harness.git.source import borrowing
 from razzou_harness.protect.changes import attempt_violations
@@ -50,7 +50,7 @@ def _heads(folder: Path) -> dict[str, str]:
     found = {branch: tip for tip, branch in _PACKED.findall(_text(folder / "packed-refs"))}
     for parent, _, names in os.walk(heads := folder / "refs/heads"):
         found |= {str(file.relative_to(heads)): _text(file).strip() for file in (Path(parent, n) for n in names)}
-    return {branch: tip for branch, tip in found.items() if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", tip)}
+    return {branch: tip for branch, tip in found.items() if OBJECT_ID.fullmatch(tip)}
 
 
 async def _bring(scene: Scene, folder: Path, name: str, branch: str, tip: str, hosts: Collection[str]) -> None:

@@ -4,13 +4,12 @@
 """
 
 import asyncio
-import re
 from dataclasses import replace
 
+from razzou_harness.git.mirror import OBJECT_ID
 from razzou_harness.git.run import Git
 
 LEAST_OBJECTS = 500  # for a new pack
-_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 async def pack_loose(rest: Git) -> None:
@@ -29,7 +28,7 @@ async def pack_loose(rest: Git) -> None:
 
 def _loose(git: Git) -> set[str]:
     names = (file.parent.name + file.name for file in git.folder.glob("objects/??/*"))
-    return {*filter(_ID.fullmatch, names)}
+    return {*filter(OBJECT_ID.fullmatch, names)}
 
 
 async def _pack(git: Git, ids: set[str]) -> None:

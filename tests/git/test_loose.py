@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from razzou_harness.git import packing
+from razzou_harness.git import loose as loose_objects
 from razzou_harness.git.mirror import Mirror
 from razzou_harness.git.packs import MOST_KEPT, Packs
 from razzou_harness.git.run import Output
@@ -35,17 +35,17 @@ def test_all_but_attempts_own_work_is_packed_where_sandboxes_can_read_it_and_not
         git(rest, "update-ref", "refs/attempts/m/P1/F01/a1", work)
         git(rest, "push", "-q", str(source), f"{landed}:refs/heads/next")
         await mirror.fetch(source / ".git", landed)
-        await packing.pack_loose(mirror.git)
+        await loose_objects.pack_loose(mirror.git)
         return work
 
     work = asyncio.run(build())
     before = objects(rest), objects(trunk)
     assert not [*tmp_path.glob("mirror/*/objects/pack/*")], "a few objects are not worth a pack"
 
-    monkeypatch.setattr(packing, "LEAST_OBJECTS", 3)
+    monkeypatch.setattr(loose_objects, "LEAST_OBJECTS", 3)
     umask = os.umask(0o077)
     try:
-        asyncio.run(packing.pack_loose(mirror.git))
+        asyncio.run(loose_objects.pack_loose(mirror.git))
     finally:
         os.umask(umask)
     assert (objects(rest), objects(trunk)) == before
