@@ -1,6 +1,7 @@
 """A crash loses nothing and repeats nothing."""
 
 import json
+import shutil
 import signal
 import threading
 from dataclasses import replace
@@ -165,3 +166,24 @@ def test_an_earlier_releases_proxy_serves_the_adopted_agent_and_is_replaced_befo
     turnstile.open()
     owner.await_plan("ready_to_merge")
     assert (owner.causes(), len(turnstile.requests), release.exists()) == ([], 1, True)
+
+
+@pytest.mark.embedded
+def test_files_that_a_power_cut_tore_are_not_charged_to_the_attempt(owner):
+    owner.design(plan(feature("F01")))
+    crash(owner, "after", "agent.finished")
+    owner.reboot()
+    for index in (owner.folder / "state").glob("harness/*/sandboxes/dev-*/home/work/.git/index"):
+        index.write_bytes(b"")
+    owner.up()
+    assert (owner.causes(), owner.feature()) == (["sandbox_lost"], ("accepted", 1))
+
+
+@pytest.mark.host_side
+def test_a_merge_whose_commit_was_lost_with_the_mirror_holds_nothing_up(owner):
+    owner.design(plan(feature("F01")))
+    owner.up()
+    crash(owner, "after", "candidate.ready", "merge", "P1")
+    shutil.rmtree(owner.root / ".harness/git")
+    owner.run("pause")
+    assert (len(owner.events("candidate.dropped")), owner.landed("main")) == (1, [])

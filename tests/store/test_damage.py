@@ -162,6 +162,12 @@ def test_a_newer_releases_log_opens_if_all_of_it_is_understood(built):
     assert built.status()["paused"]
 
 
+def test_an_older_copy_that_was_put_back_opens_by_the_first_way_out(built):
+    restore(built).with_name("events.db-count").write_text("9999 9999\n")
+    built.run("-c", refused(built, "status").splitlines()[1].partition("with: ")[2], command=["bash"])
+    assert built.feature() == ("accepted", 1)
+
+
 def test_a_write_that_a_crash_cut_short_is_no_damage(built):
     file = restore(built)
     events = built.events()

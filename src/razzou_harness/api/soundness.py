@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from razzou_harness import __version__
-from razzou_harness.api.damage import damaged
+from razzou_harness.api.damage import damaged, shortened
 from razzou_harness.api.reader import FORMAT, connect, rows
 
 
@@ -45,7 +45,7 @@ def check(file: Path, known: int = FORMAT) -> int:
             if garbled:
                 raise damaged(file, f"event {garbled} can't be read")
     if last < noted:
-        raise damaged(file, f"it had {noted} events, and has {last} left")
+        raise shortened(file, noted, last, count_file(file))
     return version
 
 

@@ -142,7 +142,7 @@ async def _run(
         audience.note(_summary(run.results, failed, len(checks)))
         if failed and all(result.id in unbuilt for result in failed):
             audience.note("That feature isn't accepted here. Until it is built, one of its checks is meant to fail.")
-        elif failed and run.snapshot:
+        if failed and run.snapshot:
             audience.note("That ran on a snapshot. `harness check --fresh` runs without one.")
         if failed and shell:
             audience.note("This is a shell in that sandbox. Nothing that you change there is kept; `exit` ends it.")

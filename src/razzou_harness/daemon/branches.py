@@ -1,7 +1,7 @@
 """What has become of the branches of plans and designs."""
 
 from razzou_harness.core import ledger
-from razzou_harness.core.events import BranchMoved, PlanHeld, PlanMerged
+from razzou_harness.core.events import BranchMoved, CandidateDropped, PlanHeld, PlanMerged
 from razzou_harness.core.pulls.events import PullForgotten
 from razzou_harness.core.records import Hold, Pull
 from razzou_harness.core.team.events import DesignClosed, DesignMerged, DesignMoved
@@ -21,22 +21,30 @@ class Branches:
         state = self._state
         for name in state.design.plans if state.loaded else ():
             if landing := state.plans[name].landing:
-                # After a crash, no other plan may take this trunk in without the checks of the work that it has.
-                if landing.kind == "merge" and state.seen and await self._mirror.contains(state.seen, landing.commit):
-                    self._journal.record(PlanMerged(plan=name, commit=landing.commit))
+                if landing.kind == "merge" and state.seen:
+                    await self._read_merge(name, landing.commit)
             elif not state.plans[name].settled:
                 await self._read_plan(name, heads.get(state.branch_of(name)))
         for name, module in [*state.team.modules.items()]:
             if module.submission and state.seen:
                 await self._read_design(name, module.submission, heads.get(module.submission.branch))
 
+    async def _read_merge(self, name: str, commit: str) -> None:
+        """One that a crash left unrecorded. No other plan may take that trunk in without this one's checks."""
+        if not await self._has(commit):  # the mirror was lost, so it is made again
+            self._journal.record(CandidateDropped(plan=name))
+        elif await self._mirror.contains(self._state.seen, commit):
+            self._journal.record(PlanMerged(plan=name, commit=commit))
+
+    async def _has(self, commit: str) -> bool:
+        return not (await self._mirror.git("cat-file", "-e", commit, ok=(0, 1))).code
+
     async def _merged_pull(self, subject: str) -> Pull | None:
         """Its pull request, if that is merged. One that went into another branch than the trunk doesn't count."""
         pull = known.pull if (known := self._state.pulls.get(subject)) else None
         if not (pull and pull.merge and self._state.seen):
             return None
-        there = not (await self._mirror.git("cat-file", "-e", pull.merge, ok=(0, 1))).code
-        if there and await self._mirror.contains(self._state.seen, pull.merge):
+        if await self._has(pull.merge) and await self._mirror.contains(self._state.seen, pull.merge):
             return pull
         self._journal.record(PullForgotten(subject=subject))
         return None

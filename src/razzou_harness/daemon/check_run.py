@@ -56,7 +56,9 @@ class CheckRun:
 
     async def init(self) -> "CheckRun":
         found = await self._driver.scan(self.sandbox, self._rules.pattern)
-        found |= await mend_scripts(self._driver, self._mirror, self.sandbox, self._subject.commit, found)
+        found |= (mended := await mend_scripts(self._driver, self._mirror, self.sandbox, self._subject.commit, found))
+        if mended and self._subject.audience:
+            self._subject.audience.note(f"Rewritten for bash, in this checkout alone: {listing(mended)}.")
         # A snapshot's virtual environment is as new to the commit as one that init.sh makes now.
         self.protected = {path: digest for path, digest in found.items() if digest != "venv"}
         if INIT in found:

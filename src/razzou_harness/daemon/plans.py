@@ -14,7 +14,7 @@ from razzou_harness.daemon.parts import Parts
 from razzou_harness.daemon.pull_reader import reverted
 from razzou_harness.design.plans import Check
 from razzou_harness.git.mirror import Difference, Made
-from razzou_harness.protect.changes import changed_parts, for_review
+from razzou_harness.protect.changes import changed_parts, for_review, is_protected_whole
 from razzou_harness.text import listing, one_line
 
 
@@ -40,7 +40,7 @@ async def sync(parts: Parts, command: Sync) -> None:
             )
             steps = f"{'git fetch origin && ' * state.hosted}git switch {branch} && git merge {theirs}"
             rules = state.design.rules
-            fixable = not any(rules.is_whole(path) and not rules.is_for_review(path) for path in conflicts)
+            fixable = not any(is_protected_whole(rules, path) and not rules.is_for_review(path) for path in conflicts)
             _conflict(parts, plan, message, steps, fixable)
             return
         made = Made(commit, tree)
@@ -96,7 +96,7 @@ async def _protected(parts: Parts, differences: dict[str, Difference]) -> list[s
     return [
         path
         for path, (old, new, _) in changes.items()
-        if rules.is_whole(path) or (rules.is_partial(path) and changed_parts(rules, path, old, new))
+        if is_protected_whole(rules, path) or (rules.is_partial(path) and changed_parts(rules, path, old, new))
     ]
 
 

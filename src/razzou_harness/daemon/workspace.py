@@ -5,7 +5,7 @@ import os
 
 from razzou_harness.git.lfs import Pointer
 from razzou_harness.git.mirror import BadBundle, Bundle
-from razzou_harness.sandbox.driver import FILES, WORK, Driver, Process, SandboxError
+from razzou_harness.sandbox.driver import FILES, WORK, Driver, Process, SandboxError, SandboxGone
 from razzou_harness.sandbox.guest.extras import EDITS
 
 BUNDLE_BYTES = 256 * 1024 * 1024
@@ -67,7 +67,8 @@ extras edits
 async def _run(driver: Driver, sandbox: str, script: str, *arguments: str, error: type[Exception]) -> str:
     end = await driver.exec(sandbox, Process(("sh", "-c", _PRELUDE + script, "harness", *arguments), 600))
     if end.code:
-        raise error(end.tail.strip() or f"git exited {end.code}")
+        # After a power cut its files may be torn, which is no agent's fault.
+        raise (SandboxGone if end.cut else error)(end.tail.strip() or f"git exited {end.code}")
     return end.tail
 
 

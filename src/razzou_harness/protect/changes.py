@@ -57,7 +57,7 @@ def changed_parts(rules: Rules, path: str, old: bytes | None, new: bytes | None)
         return pointers_of(rules, path, old) + _tables_of(rules, path)
 
 
-def _is_whole(rules: Rules, path: str) -> bool:
+def is_protected_whole(rules: Rules, path: str) -> bool:
     return rules.is_whole(path) or _OUTRANKING.fullmatch(path) is not None
 
 
@@ -95,7 +95,9 @@ def _design_faults(rules: Rules, module: str, path: str, change: Change, hosts: 
         yield reason
     elif change.symlink:
         yield "a design holds no symbolic link; use a file"
-    elif not (_is_whole(rules, path) or rules.is_partial(path) or _MANIFEST.fullmatch(posixpath.basename(path))):
+    elif not (
+        is_protected_whole(rules, path) or rules.is_partial(path) or _MANIFEST.fullmatch(posixpath.basename(path))
+    ):
         if path != "README.md":
             yield "this is for a Developer to change; undo it, or have git ignore it if a tool wrote it"
     elif needs_content(rules, path):
@@ -109,7 +111,7 @@ def _faults(rules: Rules, path: str, change: Change, registry_hosts: Collection[
     allowed = rules.is_for_review(path) and not change.symlink  # a link's target could later change unseen
     if reason := _reason(_OFF_LIMITS, path):
         yield reason
-    elif _is_whole(rules, path) and not allowed:
+    elif is_protected_whole(rules, path) and not allowed:
         yield "this file is protected"
     elif change.symlink and rules.is_above_protected(path):
         yield "a symbolic link may not take the place of a folder that leads to protected files"
@@ -129,7 +131,7 @@ def for_review(rules: Rules, changes: Mapping[str, Change]) -> list[str]:
     return [
         path
         for path, (old, new, _) in sorted(changes.items())
-        if rules.is_for_review(path) and (_is_whole(rules, path) or changed_parts(rules, path, old, new))
+        if rules.is_for_review(path) and (is_protected_whole(rules, path) or changed_parts(rules, path, old, new))
     ]
 
 

@@ -58,6 +58,7 @@ def _mend_scripts(design: Design) -> None:
     for file in map(Path, scripts_in(scan(".", design.rules.pattern))):
         if (new := for_bash(old := file.read_bytes())) != old:
             file.write_bytes(new)
+            say(f"Rewritten for bash, in this checkout alone: {file}")
 
 
 def _judging(pull: Pull | None) -> Design | None:

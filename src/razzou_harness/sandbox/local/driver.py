@@ -209,7 +209,7 @@ class LocalDriver:
             if not await self._restart(name):
                 raise
             head, _ = await run()
-        return Exit(**head["exit"])
+        return Exit(**head["exit"], cut=(self._folder / name / _RESTARTED).exists())
 
     async def allow(self, name: str, allowance: Allowance) -> None:
         self._proxy.allow(name, {"usd": allowance.usd, "model": allowance.model, "prices": own_rates(allowance.prices)})
