@@ -39,6 +39,15 @@ def test_a_cancelled_feature_takes_its_dependants_and_the_plan_is_merged_without
         story.owner(Retry(A))
 
 
+def test_a_cancelled_feature_is_not_taken_up_again_while_its_plan_is_being_merged(story):
+    story.owner(Cancel(A))
+    story.build(C)
+    story.validate("m/P1")
+    story.record(e.MergeRequested(plan="m/P1"))
+    with pytest.raises(HarnessError, match="is being merged without"):
+        story.owner(Retry(A))
+
+
 def test_a_cancelled_rebuild_is_not_accepted_by_the_merge_so_its_new_check_binds_no_other_plan():
     story = TeamStory(plan(feature("A"), feature("C")), plan(feature("D"), key="m/P2"))
     story.build(A)

@@ -115,12 +115,15 @@ class _Agent:
         elif kind == "question" and (turn := self.world.referee.state.team.turns.get(self.box.name)):
             await self.call("answer_developer", question_id=turn.item.version, answer="This way.")
         elif kind == "plan_ready" and way != "says no":
+            self.world.referee.submitted.add(subject)
             await self.call("submit_plan", plan=subject, summary="It is done.")
         elif kind != "message":
             await self.call("request_fix", plan=subject, guidance=_ADVICE)
 
     async def reviewer(self):
         findings = [{"severity": "blocking", "title": "Unsafe", "detail": ""}] * bool(self.misbehaves("blocks"))
+        which = (self.box.commit, self.env["HARNESS_ITEM"])
+        (self.world.referee.blocked.add if findings else self.world.referee.blocked.discard)(which)
         return {"verdict": "block" if findings else "pass", "summary": "Read it.", "findings": findings}
 
     async def architect(self):

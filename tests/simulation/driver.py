@@ -17,7 +17,8 @@ KEY = StoredKey("claude-sub", "api.anthropic.com", "ANTHROPIC_API_KEY")
 
 
 class Box:
-    def __init__(self, name):
+    def __init__(self, name, born):
+        self.born = born
         self.name, self.commit, self.files, self.stored = name, None, {}, {}
         self.process, self.agent, self.output, self.calls, self.end = None, None, b"", [], None
         self.allowance, self.granted, self.metered, self.day = None, None, Metered(), None
@@ -39,6 +40,13 @@ class Box:
     def finish(self, code, timed_out=False):
         if self.working:
             self.end = Exit(code, timed_out, 1, "")
+            self.agent.cancel()
+        self.wake()
+
+    def cut(self):
+        """A reboot stops its agent, and both real drivers keep its files."""
+        if self.working:
+            self.end = Exit(137, False, 0, "", cut=True)
             self.agent.cancel()
         self.wake()
 
@@ -103,7 +111,7 @@ class SimulatedDriver:
     async def create(self, spec):
         def create():
             self._world.require(spec.name not in self.boxes, f"the name {spec.name} is used twice")
-            self.boxes[spec.name] = Box(spec.name)
+            self.boxes[spec.name] = Box(spec.name, self._world.loop.time())
 
         await self._world.faults.effect("gateway", f"create {spec.name}", create, writes=True, seconds=0.2)
 
@@ -129,6 +137,8 @@ class SimulatedDriver:
         return Exit(int(not passed), False, 1, "")
 
     async def allow(self, name, allowance):
+        if (box := self.boxes.get(name)) and not box.agent:
+            box.day = self._world.clock.now() // 86_400
         await self._on(name, "allow", lambda box: setattr(box, "allowance", allowance), writes=True)
 
     async def metered(self, name):

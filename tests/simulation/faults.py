@@ -1,5 +1,6 @@
 """What goes wrong, and the one way by which a process reaches the world."""
 
+from razzou_harness.errors import HarnessError
 from razzou_harness.forge.contract import ForgeDown
 from razzou_harness.git.run import GitError
 from razzou_harness.sandbox.driver import Interrupted, SandboxError, Unreachable
@@ -11,12 +12,12 @@ RATES = {
     "crash at a write": 0.05,
     "crash at a read": 0.002,
     "crash at a file": 0.01,
-    "failed call": 0.01,
+    "failed call": 0.03,
     "lost reply": 0.06,
     "late reply": 0.03,
     "duplicate": 0.3,
-    "flaky check": 0.03,
-    "bad agent": 0.5,
+    "flaky check": 0.1,
+    "bad agent": 0.7,
 }
 _OUTAGES = {"gateway": lambda: Unreachable("The gateway is down.", "Start it."), "forge": lambda: ForgeDown("502")}
 _FAILURES = {
@@ -59,6 +60,8 @@ class Faults:
             try:
                 outcome = reply.set_result, self._carry_out(place, name, act, writes)
             except Exception as error:
+                if not isinstance(error, HarnessError | OSError):  # of the referee, perhaps, and its caller may be dead
+                    self._world.fail(error)
                 outcome = reply.set_exception, error
             if self.strikes("late reply"):
                 loop.outside(self._chance.uniform(0, 20), lambda: reply.done() or outcome[0](outcome[1]))

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from razzou_harness.core.records import Job, Pull, TrunkRules
 from razzou_harness.forge.contract import Described, ForgeRefused, InTheWay, MergeRefused, Reading
@@ -14,6 +15,7 @@ class SimulatedForge:
     def __init__(self, world, hosted):
         self._world, self._place, self._changed = world, "forge" if hosted else "git", asyncio.Event()
         self.heads, self.dirty = {}, False  # dirty: the owner's checkout has uncommitted work in the way
+        self.squashed = {}  # the head of each pull request, by its commit on the trunk
         self.tips = set()  # where each branch has been
         self.pulls = SimulatedPulls(world, self) if hosted else None
 
@@ -29,6 +31,14 @@ class SimulatedForge:
         if self.pulls:
             self.pulls.pushed(branch, commit)
         self.wake()
+
+    def history(self, commit):
+        """With the commits that were squashed into it."""
+        own = self._world.objects.commits[commit].history
+        return {
+            **own,
+            **{old: None for each in own if each in self.squashed for old in self.history(self.squashed[each])},
+        }
 
     def delete(self, branch):
         del self.heads[branch]
@@ -72,6 +82,8 @@ class SimulatedPulls:
     def __init__(self, world, forge):
         self._world, self._forge, self._lag = world, forge, world.chance.choice([0, 0.5, 5])
         self.current, self._shown, self._jobs = {}, {}, {}
+        self.passed = set()  # (commit, job)
+        self._squashes = world.chance.random() < 0.4
         self._deletes = world.chance.random() < 0.5  # a branch with its merge
 
     def _later(self, delay, where, key, value):
@@ -97,7 +109,9 @@ class SimulatedPulls:
             job = Job(name=name, state="pending", id=f"{name}-{world.loop.time()}")
             self._later(self._lag, jobs, name, job)
             ended = job.model_copy(update={"state": "passed" if passed else "failed"})
-            self._later(self._lag + world.chance.uniform(1, 10), jobs, name, ended)
+            self._later(self._lag + (took := world.chance.uniform(1, 10)), jobs, name, ended)
+            if passed:
+                world.loop.outside(took, partial(self.passed.add, (commit, name)))
 
     def run_again(self):
         for pull in self.current.values():
@@ -136,7 +150,9 @@ class SimulatedPulls:
         """The merge itself."""
         objects, heads = self._world.objects, self._forge.heads
         files, _ = objects.merge(heads[TRUNK], pull.head)
-        commit = objects.commit(files, [heads[TRUNK], pull.head], f"Merge pull request {pull.number}")
+        parents = [heads[TRUNK]] if self._squashes else [heads[TRUNK], pull.head]
+        commit = objects.commit(files, parents, f"Merge pull request {pull.number}")
+        self._forge.squashed |= {commit: pull.head} if self._squashes else {}
         self.change(pull, state="merged", merge=commit)
         if self._deletes:
             del heads[pull.branch]

@@ -5,6 +5,7 @@ import contextvars
 
 from razzou_harness.daemon.clock import Clock
 
+_SLIPS = (AssertionError, AttributeError, LookupError, NameError, TypeError)
 PROCESS = contextvars.ContextVar("process", default=None)  # None in the world outside
 
 
@@ -64,7 +65,13 @@ class Loop(asyncio.BaseEventLoop):
         if process := PROCESS.get():
             process.tasks[task] = None
             task.add_done_callback(process.tasks.pop)
+            task.add_done_callback(self._ended)
         return task
+
+    def _ended(self, task):
+        """Also of a task that nobody waits for, or whose error `gather` keeps to itself."""
+        if not task.cancelled() and isinstance(error := task.exception(), _SLIPS):
+            self.call_exception_handler({"message": "a task failed", "exception": error})
 
     def outside(self, delay, act):
         """No process's death stops it."""

@@ -5,10 +5,13 @@ That patches the standard library, and adds an audit hook for good. So it is nev
 
 import asyncio
 import errno
+import faulthandler
 import itertools
+import multiprocessing
 import os
 import secrets
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -17,12 +20,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from razzou_harness.app import housekeeping
-from razzou_harness.daemon import absences, briefing, logs
+from razzou_harness.daemon import absences, briefing, logs, sandboxes
 from razzou_harness.store import log
 from tests.simulation.loop import PROCESS, Loop
 from tests.simulation.world import Violation, World
 
-_world = None
+SPIN_SEC = 120
+_world = _seed = None
 _names = itertools.count()
 
 
@@ -45,6 +49,15 @@ def _on_stray(loop, context):
         _world.fail(error)
 
 
+def _on_spin(_, frame):
+    """A loop that never waits would take no simulated time, and so hang with no seed to show."""
+    faulthandler.dump_traceback()
+    print(f"Seed {_seed}: it has spun for {SPIN_SEC} s of processor time", flush=True)
+    if parent := multiprocessing.parent_process():  # which would wait for this seed for ever
+        os.kill(parent.pid, signal.SIGINT)
+    os._exit(1)
+
+
 def take_over():
     os.environ["TZ"] = "UTC"
     time.tzset()
@@ -56,12 +69,15 @@ def take_over():
     housekeeping.clean = housekeeping._tidy = lambda _: asyncio.sleep(0)  # they are about real files and packs
     briefing.json_schemas = cache(briefing.json_schemas)
     log.SNAPSHOT_EVERY = 20
+    sandboxes.STARTS_AT_ONCE = 4  # not by this machine's cores, so that a seed repeats on another
+    signal.signal(signal.SIGPROF, _on_spin)
 
 
 def run(seed, verbose=False):
     """Gives the world at its end, and what was violated, if anything."""
-    global _world, _names
-    _names = itertools.count()
+    global _world, _names, _seed
+    _names, _seed = itertools.count(), seed
+    signal.setitimer(signal.ITIMER_PROF, SPIN_SEC)
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as folder:
         os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = folder
         loop = Loop()

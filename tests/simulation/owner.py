@@ -12,7 +12,7 @@ from tests.simulation.forge import TRUNK
 class Owner:
     def __init__(self, world, hosted):
         self._world, self._chance, self._objects, self._forge = world, world.chance, world.objects, world.forge
-        self.ever_cancelled, self._versions, self._good_config = set(), 1, None
+        self._versions, self._good_config = 1, None
         self._forge.heads[TRUNK] = self._objects.commit(files := project.first_files(self._chance, hosted), [], "Start")
         world.referee.caps = json.loads(files[project.CONFIG])["spend"]
 

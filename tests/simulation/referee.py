@@ -1,10 +1,12 @@
 """The promises. They are judged by what took place in the world, not by what the daemon believes."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from dataclasses import fields
 from typing import NamedTuple
 
+from razzou_harness.api import requests
 from razzou_harness.core import events as e
 from razzou_harness.core.apply import apply
 from razzou_harness.core.decide import decide
@@ -14,7 +16,17 @@ from tests.simulation import project
 from tests.simulation.forge import TRUNK
 from tests.simulation.git import trailer
 
-_AGENTS_FAULT = {"blocked", "no_report", "error", "protected_files", "looping", "silent", "no_start", "bad_key"}
+_AGENTS_FAULT = {
+    "blocked",
+    "no_report",
+    "no_change",
+    "error",
+    "protected_files",
+    "looping",
+    "silent",
+    "no_start",
+    "bad_key",
+}
 _CENT = 1e-6
 
 
@@ -30,6 +42,8 @@ class Referee:
         self._world, self._require, self._objects = world, world.require, world.objects
         self.state, self.rows = State(), []  # the log, and its replay
         self.accepted = set()  # attempts, by a Manager
+        self.submitted, self.blocked = set(), set()  # plans, by a Manager; commits, by a reviewer
+        self.sent = []  # by the owner
         self.caps = {}  # the highest so far
         self._passed = defaultdict(set)  # checks, by sandbox
         self._clean = defaultdict(list)  # sandboxes that checks ran in with no agent, by tree
@@ -70,6 +84,8 @@ class Referee:
                 cause = event.failure.cause
                 self._require(cause != "sandbox_lost" or box.lost, f"the work in {box.name} was given up for lost")
                 self._require(not (box.honest and cause in _AGENTS_FAULT), f"{box.name} did well, and got {cause}")
+                fair = cause != "checks_failed" or self._world.counts["flaky check"] or "/fix" in event.feature
+                self._require(fair or not box.honest, f"{box.name} is blamed for what it didn't break")
             case e.FeatureAccepted():
                 self._require(event.receipt.commit in self._tips, f"{event.feature} is accepted, and on no branch")
             case e.PlanMerged():
@@ -89,7 +105,7 @@ class Referee:
     def built(self, commit):
         """The checks of the features in its history, of those that are still defined as they were built."""
         now, found = project.checks(self._objects.files(commit)), []
-        for each in self._objects.commits[commit].history:
+        for each in self._world.forge.history(commit):
             key = trailer(self._objects.commits[each].message)
             if key in now and project.checks(self._objects.files(each)).get(key) == now[key]:
                 found.append(now[key])
@@ -115,6 +131,7 @@ class Referee:
             self._require(not self._world.forge.pulls, "a hosted trunk was pushed to")
             if plan := trailer(commit.message, "Plan"):
                 self._merging(plan, new)
+                self._allowed(plan, commit.parents[-1])
         elif key := trailer(commit.message):
             self._landing(key, int(trailer(commit.message, "Attempt")), new, wishes)
 
@@ -129,6 +146,9 @@ class Referee:
         first = not any(each == key for each, _ in self._landed)
         if check and first:
             self._require((box.name, check) in self._failed_first, f"the check of {key} never failed")
+        said = (self._world.project.attempt_folder(key, attempt) / "transcript.jsonl").read_text()
+        steps = re.findall(r"\S+ takes step \d+", box.output.decode().replace('"', " "))
+        self._require(all(step in said for step in steps), f"the transcript of {key} lacks a line")
         self._landed[key, check] += 1
         self._require(self._landed[key, check] == 1, f"{key} landed twice")
 
@@ -137,7 +157,7 @@ class Referee:
         self._merged.add(plan)
         built, checks = self.built(head), project.checks(self._objects.files(head))
         owed = [key for key, run in checks.items() if plan_of(key) == plan and run not in built]
-        self._require({*owed} <= self._world.owner.ever_cancelled, f"{plan} was merged without {owed}")
+        self._require(all(map(self._cancelled, owed)), f"{plan} was merged without {owed}")
 
     def opening(self, branch, head):
         earlier = [pull for pull in self._world.forge.pulls.current.values() if pull.branch == branch]
@@ -147,8 +167,20 @@ class Referee:
 
     def merging(self, pull, files):
         self._verified(f"{pull.url} was merged", files, pull.head)
+        green = {(pull.head, "verify"), (pull.head, "checks")} <= self._world.forge.pulls.passed
+        self._require(green, f"{pull.url} was merged before its CI had passed")
         if pull.branch.startswith("plan/"):
-            self._merging(pull.branch.removeprefix("plan/"), pull.head)
+            self._merging(plan := pull.branch.removeprefix("plan/"), pull.head)
+            self._allowed(plan, pull.head)
+
+    def _allowed(self, plan, head):
+        """A merge that the owner never asked for."""
+        if requests.Merge(plan) in self.sent:
+            return
+        self._require(requests.SetMode("swarm") in self.sent, f"{plan} was merged unasked in Manual")
+        self._require(not self.state.managed or plan in self.submitted, f"{plan} was merged, and never submitted")
+        overruled = any(isinstance(each, requests.SetSwitches) for each in self.sent)
+        self._require(overruled or (head, "security") not in self.blocked, f"{plan} was merged past its reviewer")
 
     # No agent starts twice or past a cap, and none is robbed of its sandbox.
 
@@ -159,9 +191,8 @@ class Referee:
             which = (env["HARNESS_FEATURE"], int(env["HARNESS_ATTEMPT"]))
             self._require(self._attempts.setdefault(which, box) is box, f"{which} was launched twice")
         if box.process.argv[0] == "claude":
-            run = self.state.spend.open.get(box.name)
             self._require(box.allowance, f"{box.name} started with no allowance")
-            box.granted, box.day = box.allowance.usd, run and run.day
+            box.granted = box.allowance.usd
             self._within_caps(box)
 
     def _within_caps(self, new):
@@ -181,14 +212,20 @@ class Referee:
 
     # Nothing is lost, and nothing is left behind.
 
+    def _cancelled(self, key):
+        """Whether the owner ever cancelled it, or anything that it needs."""
+        design, plan = self.state.design, plan_of(key)
+        needed = [*design.feature_dependencies(key)]
+        needed += [each for other in design.plan_dependencies(plan) for each in design.features_of(other)]
+        named = any(requests.Cancel(each) in self.sent for each in (key, plan))
+        return named or any(map(self._cancelled, needed))
+
     def at_the_end(self):
         world, state = self._world, self.state
         trunk = self._objects.files(world.forge.heads[TRUNK])
         for key, check in project.checks(trunk).items():
             there = key in project.listed(trunk) and project.passes(check, trunk)
-            self._require(
-                there or {key, plan_of(key)} & state.dropped, f"all is said to be done, but the trunk lacks {key}"
-            )
+            self._require(there or self._cancelled(key), f"all is said to be done, but the trunk lacks {key}")
         self._require(not world.driver.existing(), f"sandboxes are left: {world.driver.existing()}")
         spent = sum(box.metered.usd for box in world.driver.boxes.values())
         self._require(

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 import random
 from collections import Counter
 from contextlib import asynccontextmanager, closing, suppress
@@ -51,7 +52,8 @@ class World:
         self.owner = Owner(self, hosted)
         self._sqlite, self._lock, self._tasks = seed % 10 == 0, asyncio.Lock(), set()
         self._holder = self._daemon = None  # the daemon's parts and engine, while it answers
-        self._stopping, self._calm, self._requests = False, False, 0
+        self._stopping, self._calm_since, self._requests = False, math.inf, 0
+        self._ending = False
         self.project.make_folder()
         for name in ("reserve", "events.db"):
             (self.project.folder / name).touch()
@@ -126,6 +128,8 @@ class World:
         while True:
             self.counts["starts"] += 1
             await self._hold_lock(self._up)
+            expected = self._ending or self.loop.time() < self._calm_since + QUIET_SEC  # a late reply may still fail
+            self.require(expected, "the daemon ends, though nothing goes wrong any more")
             await asyncio.sleep(self.chance.choice([0, 1, 1, 10]))
 
     def send(self, request):
@@ -138,8 +142,7 @@ class World:
                 await self._hold_lock(partial(self._offline, request))
             self._requests -= 1
 
-        if isinstance(request, requests.Cancel):  # and with it whatever depends on it
-            self.owner.ever_cancelled.update(self.referee.state.features)
+        self.referee.sent.append(request)
         self.spawn(send())
         if self.faults.strikes("duplicate"):
             self.spawn(send())
@@ -161,7 +164,7 @@ class World:
         for box in boxes if everything else self.chance.sample(boxes, min(len(boxes), 1)):
             self.note(f"LOST {box.name}")
             box.lost = True
-            box.remove()
+            box.cut() if everything and box.agent else box.remove()
 
     def _reboot(self):
         self._kill()
@@ -222,10 +225,10 @@ class World:
         return self._daemon and not self._requests and self._daemon[1].idle()
 
     async def _finish(self):
-        """The owner does what the status asks, and nothing else."""
+        """The owner acts only on what the status asks."""
         self.note("CALM")
         self.faults.calm()
-        began = quiet_since = self.loop.time()
+        began = quiet_since = self._calm_since = self.loop.time()
         events = 0
         while not (self._idle() and self._finished() and self.loop.time() - quiet_since > 25):
             await asyncio.sleep(3)
@@ -246,6 +249,9 @@ class World:
     async def _restart_idle(self):
         """It costs nothing, and sweeps up what an outage left."""
         agents = sum(bool(box.agent) for box in self.driver.boxes.values())
+        left = [name for name in self.driver.existing() if self.driver.boxes[name].born > self._calm_since]
+        self.require(not [name for name in left if self.driver.boxes[name].agent], f"sandboxes are left: {left}")
+        self._ending = True
         self._kill()
         await asyncio.sleep(20)
         self.require(

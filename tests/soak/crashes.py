@@ -174,7 +174,7 @@ class Killer:
         if counted and counts["kills"] >= (counts["reboots"] + 1) * self.tally.reboot_every:
             counts["reboots"] += 1
             counted = False
-            project.reboot_machine()
+            project.reboot_machine(wipe=counts["reboots"] % 2 == 0)
         if self._merge:
             self._merge.wait()  # with no daemon it may do the merge itself, and holds the lock meanwhile
         status = self._read_remains()

@@ -1,5 +1,6 @@
 """The project under soak: its owner, its design, and the scripts that play its roles."""
 
+import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -53,15 +54,20 @@ class Project(Owner):
         self.settings["routes"] = []
         self.route(HOST, self.witness.next_boot())
 
-    def reboot_machine(self):
-        """Unlike `reboot`, it also ends what the harness had yet to record."""
+    def reboot_machine(self, wipe):
+        """Unlike `reboot`, it also ends what the harness had yet to record. A `wipe` takes the sandboxes' files too."""
         for command in self.daemons:
             command.kill()
             command.wait()
         if self.gateway:
             self.gateway.reboot()
+            with self.gateway.lock:
+                for sandbox in [*self.gateway.sandboxes.values()] * wipe:
+                    self.gateway.engine.delete(sandbox)
         else:
             processes.end_all()
+            for home in [*(self.folder / "state").glob("harness/*/sandboxes/*/home")] * wipe:
+                shutil.rmtree(home)
         self.boot()
 
     @property

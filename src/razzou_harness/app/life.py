@@ -8,6 +8,7 @@ from razzou_harness.api.requests import Merge, Request, Resume
 from razzou_harness.app import housekeeping
 from razzou_harness.daemon import control, disk, gateway, outages
 from razzou_harness.daemon.engine import Engine
+from razzou_harness.daemon.logs import report
 from razzou_harness.daemon.parts import Parts
 from razzou_harness.errors import HarnessError, InvalidInput
 from razzou_harness.machine import leftovers
@@ -30,15 +31,23 @@ async def wake(parts: Parts) -> None:
 async def chores(parts: Parts, *more: Awaitable[None]) -> AsyncIterator[None]:
     """What goes on beside the engine's tasks."""
     watches = (parts.observer.watch(), parts.absences.watch(), disk.watch(parts, leftovers.folder_of(parts.project)))
-    running = asyncio.gather(
-        *watches, _stop_without_log(parts), housekeeping.keep_house(parts), *more, return_exceptions=True
-    )
+    own = (*watches, _stop_without_log(parts), housekeeping.keep_house(parts))
+    tasks = [asyncio.ensure_future(chore) for chore in (*own, *more)]
+    for task in tasks:
+        task.add_done_callback(_report_end)
+    running = asyncio.gather(*tasks, return_exceptions=True)
     try:
         yield
     finally:
         running.cancel()
         with suppress(asyncio.CancelledError):
             await running
+
+
+def _report_end(chore: asyncio.Future[None]) -> None:
+    """The others go on."""
+    if not chore.cancelled() and isinstance(error := chore.exception(), Exception):
+        report("a chore of the daemon", error)
 
 
 async def work(parts: Parts, engine: Engine, stopped: Callable[[], object], until_idle: bool) -> None:

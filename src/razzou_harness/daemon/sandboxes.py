@@ -114,7 +114,7 @@ class Sandboxes:
         """Delete what a crash or an outage left over."""
         if "gateway_down" not in self._state.pauses:
             with suppress(Unreachable):
-                for name in set(await self._driver.list()) - self._kept - self._held:
+                for name in sorted(set(await self._driver.list()) - self._kept - self._held):
                     self._discard(name)
 
     async def close(self) -> None:

@@ -170,5 +170,8 @@ def revive(parts: Parts, key: str) -> str:
         raise HarnessError(f"{key} goes with something that you cancelled. Retry that: {listing(causes)}.")
     if key in state.design.features and state.plans[plan_of(key)].merged:
         raise HarnessError(f"{plan_of(key)} was merged without {key}. Move the feature to a new plan.")
+    plan = state.plans[plan_of(key)] if key in state.design.features else None
+    if plan and (plan.merge_requested or (plan.landing and plan.landing.kind == "merge")):
+        raise HarnessError(f"{plan_of(key)} is being merged without {key}. Move the feature to a new plan.")
     parts.journal.record(e.Revived(subject=key))
     return f"{key} is taken up again."
