@@ -169,3 +169,14 @@ def test_leaving_swarm_lets_those_at_work_finish_and_then_goes_in_file_order():
         for step in (story.finish, story.pass_checks, story.land):
             step(key)
     assert story.steps() == [f"Prepare {C}"]
+
+
+def test_an_attempt_does_not_start_from_a_branch_that_appears_with_an_older_design():
+    story = Story(plan(feature("A")))
+    story.record(e.ModeSet(mode="swarm"))
+    for step in (story.launch, story.finish, story.pass_checks):
+        step("m/P1/A")
+    story.read(plan(feature("A"), feature("B")))
+    story.start("m/P1/B")
+    story.land("m/P1/A")
+    assert (story.state.attempts, story.steps()) == ({}, ["Sync m/P1"])

@@ -108,6 +108,7 @@ class Owner:
             self._forge.pulls.change(pull, state="closed")
         elif way == "deletes" and branch != TRUNK:
             self._world.note(f"the owner deletes {branch}")
+            self._world.referee.deleted.add(branch.removeprefix("plan/"))
             self._forge.delete(branch)
         elif way == "merges" and branch != TRUNK:
             self._merge_by_hand(branch, pull)
@@ -127,13 +128,7 @@ class Owner:
         for branch in (TRUNK, *self._branches()):
             files = self._files(branch)
             mended = project.repaired(files, self._world.referee.built(self._forge.heads[branch]))
-            self._commit(
-                "repairs",
-                dict.fromkeys(files)
-                | mended
-                | {p: files[p] for p in mended if p in files and p not in project.marked(files)},
-                branch,
-            )
+            self._commit("repairs", dict.fromkeys(files) | mended | dict.fromkeys(project.RIVALS), branch)
         if self._forge.pulls:
             self._forge.pulls.run_again()
 

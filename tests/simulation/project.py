@@ -99,6 +99,6 @@ def listed(files):
 
 def repaired(files, built):
     """`built` are the checks that have passed on the way here."""
-    files = files | dict.fromkeys(marked(files), b"resolved") | {file_of(run): b"" for run in built}
+    files = {file_of(run): b"" for run in built} | files | dict.fromkeys(marked(files), b"resolved")
     unwanted = ("broken", RIVALS[1] if RIVALS[0] in files else "")
     return {path: content for path, content in files.items() if path not in unwanted}

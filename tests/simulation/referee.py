@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -44,11 +44,12 @@ class Referee:
         self.accepted = set()  # attempts, by a Manager
         self.submitted, self.blocked = set(), set()  # plans, by a Manager; commits, by a reviewer
         self.sent = []  # by the owner
+        self.deleted = set()  # plans whose branch the owner deleted, perhaps with a landing that was yet unrecorded
         self.caps = {}  # the highest so far
         self._passed = defaultdict(set)  # checks, by sandbox
         self._clean = defaultdict(list)  # sandboxes that checks ran in with no agent, by tree
         self._failed_first, self._attempts, self._calls = set(), {}, set()
-        self._landed, self._merged, self._tips = Counter(), set(), set()
+        self._landed, self._merged, self._tips = {}, set(), set()
 
     # Replay equals live state.
 
@@ -149,8 +150,10 @@ class Referee:
         said = (self._world.project.attempt_folder(key, attempt) / "transcript.jsonl").read_text()
         steps = re.findall(r"\S+ takes step \d+", box.output.decode().replace('"', " "))
         self._require(all(step in said for step in steps), f"the transcript of {key} lacks a line")
-        self._landed[key, check] += 1
-        self._require(self._landed[key, check] == 1, f"{key} landed twice")
+        before = self._landed.get((key, check))
+        there = before and self._objects.contains(commit, before)
+        self._require(not before or (plan_of(key) in self.deleted and not there), f"{key} landed twice")
+        self._landed[key, check] = commit
 
     def _merging(self, plan, head):
         self._require(plan not in self._merged, f"{plan} was merged twice")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from razzou_harness.core.commands import Collect, Develop, Prepare, Step
 from razzou_harness.core.events import AttemptEnded
-from razzou_harness.core.gate.line import review_waits_for_owner
+from razzou_harness.core.gate.line import must_sync, review_waits_for_owner
 from razzou_harness.core.records import Cause, Failure
 from razzou_harness.core.state import Attempt, State, module_of, plan_of
 
@@ -27,7 +27,9 @@ def _advance(state: State, attempt: Attempt) -> Iterator[Step]:
     elif attempt.phase in ("starting", "ready"):
         # An outage interrupts nothing: the step waits it out.
         held = state.pauses.keys() - {"gateway_down"} or state.team.holds(module_of(key))
-        if held or waits_for_owner(state, attempt) or attempt.epoch != state.epoch:
+        # Its plan's first feature may have landed since, and brought a branch that lacks this design.
+        outdated = attempt.epoch != state.epoch or must_sync(state, plan_of(key))
+        if held or waits_for_owner(state, attempt) or outdated:
             yield withdraw(attempt)
         elif attempt.phase == "starting":
             yield Prepare(key, state.epoch)
