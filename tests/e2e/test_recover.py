@@ -15,7 +15,7 @@ from tests.e2e.test_crashes import crash
 from tests.support.designs import check, feature, gate, plan, plan_path
 from tests.support.github import GitHub
 from tests.support.hosted import BRANCH, host, passes
-from tests.support.owner import Turnstile, eventually
+from tests.support.owner import HARNESS, Turnstile, eventually
 
 pytestmark = pytest.mark.sandbox
 ARCHITECT = "Architect (harness) <architect@harness.invalid>"
@@ -403,3 +403,23 @@ def test_a_designs_pull_request_is_adopted_and_a_closed_one_waits_for_the_owners
     assert [need["kind"] for need in status(owner)["needs"]] == ["design", "closed"]
     assert (owner.events("turn.started"), github.writes) == ([], [])
     assert status(owner)["modules"]["m"]["design"]["summary"] == "One plan."
+
+
+@pytest.mark.host_side
+def test_a_restored_log_that_is_older_than_git_names_the_way_out(owner):
+    owner.design(plan(feature("F01")))
+    owner.up()
+    shutil.copytree(owner.root / ".harness", owner.folder / "copy")
+    owner.design(plan(feature("F01"), feature("F02")))
+    owner.up()
+    shutil.rmtree(owner.root / ".harness")
+    shutil.copytree(owner.folder / "copy", owner.root / ".harness")
+    owner.up(exits=3)
+    (need,) = owner.status()["needs"]
+    owner.run(
+        "-c",
+        need["command"].replace("harness down;", f"PATH={Path(HARNESS).parent}:$PATH; harness down;"),
+        command=["bash"],
+    )
+    owner.up()
+    assert (owner.feature("F02")[0], owner.landed()) == ("accepted", ["m/P1/F01", "m/P1/F02"])

@@ -23,13 +23,13 @@ def _start_anew(file: Path) -> str:
 def shortened(file: Path, had: int, has: int, count_file: Path) -> HarnessError:
     """What is left is whole, as is a copy from a release that kept no count."""
     go_on = f"If you have put an older copy back, go on from that with: rm {shlex.quote(str(count_file))}\n"
-    return damaged(file, f"it had {had} events, and has {has} left", go_on)
+    return damaged(file, f"it had {had} events, and has {has} left", go_on if has else "")
 
 
 def damaged(file: Path, cause: str, first: str = "") -> HarnessError:
     return HarnessError(
         f"The event log {file} is damaged, and is left as it is: {cause}.\n{first}"
-        f"Restore the whole of {file.parent.name}/ from a backup. Or {_start_anew(file)}"
+        f"Restore the whole of {file.parent.name}/ from a backup, if nothing has landed since. Or {_start_anew(file)}"
     )
 
 

@@ -202,7 +202,7 @@ def _when(moment: float) -> str:
 def _outputs(failure: Json) -> Iterator[str]:
     for result in failure["results"][:3]:
         if result["output"] != failure["message"]:
-            yield from (f"| {line[:160]}" for line in result["output"].strip().splitlines()[-4:])
+            yield from (f"| {line[:160]}" for line in [*filter(str.strip, result["output"].splitlines())][-8:])
 
 
 def status_lines(status: Json) -> Iterator[str]:

@@ -12,6 +12,9 @@ from razzou_harness.core.state import State, branch_of, module_of, plan_of
 from razzou_harness.core.team import items, turns
 from razzou_harness.text import listing
 
+# For a log that is older than git, as a restored copy is.
+START_ANEW = 'harness down; mv .harness ".harness.$(date +%s)" && harness recover'
+
 
 class Need(NamedTuple):
     kind: str
@@ -122,8 +125,8 @@ def _of_merge(state: State, need: Need) -> Iterator[Need]:
 def _escalation(state: State, key: str) -> Need:
     budget = state.features[key].budget
     if budget.failure and budget.failure.cause == "already_passing":
-        file = state.design.plans[plan_of(key)].file
-        return Need("escalation", f"{key} can't be built. {budget.failure.message}", f"${{EDITOR:-vi}} {file}", key)
+        edit, why = f"${{EDITOR:-vi}} {state.design.plans[plan_of(key)].file}", budget.failure.message
+        return Need("escalation", f"{key} can't be built. {why}", START_ANEW if START_ANEW in why else edit, key)
     lines = [f"{key} has used up its attempts ({budget.charged})."]
     if budget.failure:
         lines.append(f"The last one: {budget.failure.message}")

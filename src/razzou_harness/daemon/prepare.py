@@ -19,6 +19,7 @@ from razzou_harness.core.events import (
     ChecksFlaked,
     Paused,
 )
+from razzou_harness.core.needs import START_ANEW
 from razzou_harness.core.records import Failure, Hold, Pause
 from razzou_harness.core.state import Attempt, State, plan_of
 from razzou_harness.daemon import launches, limits, merging, spend, workspace
@@ -26,6 +27,7 @@ from razzou_harness.daemon.check_run import BASE, Subject
 from razzou_harness.daemon.checking import Verdict, describe, fixable_by_developer, is_green, of_baseline, proof
 from razzou_harness.daemon.installing import MISLEADS, after_init
 from razzou_harness.daemon.parts import Parts
+from razzou_harness.daemon.recovery import accepted_at
 from razzou_harness.daemon.sandboxes import use_by, use_for
 from razzou_harness.daemon.transcript import Transcript
 from razzou_harness.design.config import Player
@@ -160,6 +162,8 @@ async def _try(
             passing = listing(result.id for result in own)
             reason = f"Its checks pass before any work ({passing})" if passing else "It has no pre-merge check"
             message = f"{reason}, so nothing could show that it was built. Commit a check that fails without it."
+            if key in await accepted_at(parts.mirror, base):
+                message = f"Git has it as accepted, so the event log is an older copy. Make a new one: {START_ANEW}"
             failure = Failure(cause="already_passing", message=message)
             parts.journal.record(AttemptEnded(feature=key, attempt=attempt.number, failure=failure))
             return None

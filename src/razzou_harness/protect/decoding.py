@@ -31,7 +31,7 @@ _PLAIN_WORDS = {
     "Extra data": "there is more text after the end of the JSON; remove it, or check the brackets",
     "Unterminated string": "this text has no closing quote",
     "Invalid control": r"text cannot hold a raw line break or tab; close the quote, or write \n or \t",
-    "Invalid \\": r"this is no valid escape; write a backslash as \\",
+    "Invalid \\": r"this is no valid escape; write a backslash as \\, and in a path use /",
 }
 
 
