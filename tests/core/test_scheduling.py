@@ -4,7 +4,7 @@ from razzou_harness.core import events as e
 from razzou_harness.core.checks import standing_checks
 from razzou_harness.core.decide import next_wake
 from razzou_harness.core.needs import owner_needed
-from razzou_harness.core.records import Hold, Pause
+from razzou_harness.core.records import Failure, Hold, Pause
 from tests.support.designs import check, feature, gate, plan
 from tests.support.story import Story
 
@@ -189,3 +189,12 @@ def test_a_gate_blocks_a_whole_plan_and_a_task_blocks_nothing():
     assert (story.steps(), [need["kind"] for need in story.status()["needs"]]) == ([], ["gate", "task"])
     story.record(e.ActionClaimed(action="m/key", note=""))
     assert (story.steps(), owner_needed(story.state)) == ([f"Prepare {A}"], False)
+
+
+def test_a_plan_is_pending_again_once_its_only_escalation_is_lifted_with_nothing_launched():
+    story = Story(plan(feature("A")))
+    story.start("m/P1/A")
+    story.record(e.AttemptEnded(feature="m/P1/A", attempt=1, failure=Failure(cause="already_passing", message="")))
+    assert story.status()["plans"]["m/P1"]["state"] == "active"
+    story.record(e.FeatureRetried(feature="m/P1/A", note=""))
+    assert story.status()["plans"]["m/P1"]["state"] == "pending"

@@ -15,12 +15,14 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 from razzou_harness.app import housekeeping
 from razzou_harness.daemon import absences, briefing, logs, sandboxes
+from razzou_harness.errors import HarnessError
 from razzou_harness.store import log
 from tests.simulation.loop import PROCESS, Loop
 from tests.simulation.world import Violation, World
@@ -42,6 +44,11 @@ def _on_report(level, words, fields):
     _world.note(f"reported: {words}")
     if "a fault in the harness" in words:
         _world.fail(Violation(fields["traceback"]))
+
+
+def _traceback(error):
+    """Most errors are planted, and formatting them all would be slow."""
+    return [] if isinstance(error, HarnessError | OSError) else traceback.format_exception(error)
 
 
 def _on_stray(loop, context):
@@ -67,6 +74,7 @@ def take_over():
     absences.has_route = lambda: "network" not in _world.faults.down
     logs.stderr_is_journal, logs.to_journal = lambda: True, _on_report
     housekeeping.clean = housekeeping._tidy = lambda _: asyncio.sleep(0)  # they are about real files and packs
+    logs.traceback = SimpleNamespace(format_exception=_traceback)
     briefing.json_schemas = cache(briefing.json_schemas)
     log.SNAPSHOT_EVERY = 20
     sandboxes.STARTS_AT_ONCE = 4  # not by this machine's cores, so that a seed repeats on another

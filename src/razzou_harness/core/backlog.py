@@ -19,7 +19,7 @@ class Backlog:
         self.ready: dict[str, list[str]] = {name: [] for name in design.plans}  # nothing else is awaited; by `rank`
         self.troubled: list[str] = []  # after a charged attempt, a collision or an escalation
         self.gates: set[str] = set()  # open, and in some feature's way
-        self.begun: set[str] = set()  # plans
+        self.begun: dict[str, set[str]] = {name: set() for name in design.plans}
         self.rows: dict[str, dict[str, Any]] = {}  # each feature's status, once that was asked for
         self.outdated: set[str] = set()  # of those
         self._open = {
@@ -48,8 +48,8 @@ class Backlog:
         plan, feature = key.rpartition("/")[0], state.features[key]
         budget, left = feature.budget, not (feature.accepted or key in state.dropped)
         (self.left[plan].add if left else self.left[plan].discard)(key)
-        if feature.launched or budget.escalated or not left:
-            self.begun.add(plan)
+        begun = feature.launched or budget.escalated or not left
+        (self.begun[plan].add if begun else self.begun[plan].discard)(key)
         gates = state.open_gates(key) if left and state.design.actions else []
         self.gates.update(gates)
         ready = left and plan in self._open and not (budget.escalated or gates) and _supplied(state, key, plan)

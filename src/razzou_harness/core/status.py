@@ -101,7 +101,7 @@ def plan_state(state: State, key: str) -> str:
         return "ready_to_merge" if submitted and not state.hosted else "validating"
     if state.open_fix(key):
         return "fixing"
-    begun = plan.head or key in state.backlog.begun or not state.backlog.left[key].isdisjoint(state.attempts)
+    begun = plan.head or state.backlog.begun[key] or not state.backlog.left[key].isdisjoint(state.attempts)
     return "active" if begun else "pending"
 
 

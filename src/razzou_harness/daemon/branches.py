@@ -23,6 +23,8 @@ class Branches:
             if landing := state.plans[name].landing:
                 if landing.kind == "merge" and state.seen:
                     await self._read_merge(name, landing.commit)
+                elif landing.kind == "sync" and landing.old and state.built(name):
+                    await self._read_merged_meanwhile(name, landing.old)
             elif not state.plans[name].settled:
                 await self._read_plan(name, heads.get(state.branch_of(name)))
         for name, module in [*state.team.modules.items()]:
@@ -35,6 +37,12 @@ class Branches:
             self._journal.record(CandidateDropped(plan=name))
         elif await self._mirror.contains(self._state.seen, commit):
             self._journal.record(PlanMerged(plan=name, commit=commit))
+
+    async def _read_merged_meanwhile(self, name: str, head: str) -> None:
+        """It is about to take in a trunk that may be its own merge. The others' candidates then lack its checks."""
+        if await self._merged_by_hand(head):
+            pull = await self._merged_pull(name)
+            self._journal.record(PlanMerged(plan=name, commit=pull.merge if pull and pull.merge else self._state.trunk))
 
     async def _has(self, commit: str) -> bool:
         return not (await self._mirror.git("cat-file", "-e", commit, ok=(0, 1))).code

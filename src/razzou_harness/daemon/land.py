@@ -28,6 +28,9 @@ async def land(parts: Parts, command: Land) -> None:
     attempt = state.attempts.get(candidate.feature or "")
     async with parts.observer.lock:
         try:
+            await parts.observer.catch_up()
+            if state.plans[candidate.plan].landing is not candidate:
+                return
             wanted = candidate.epoch == state.epoch and not (attempt and attempt.halt) and stands(state, candidate)
             moved = wanted and await parts.forge.move(branch, candidate.old, candidate.commit)
         except (InTheWay, ForgeRefused) as error:

@@ -24,6 +24,7 @@ class Observer:
         self._pulls = PullReader(journal, clock, forge.pulls, mirror) if forge.pulls else None
         # How often each plan has taken the trunk in since its merge was asked for. No request outlives the daemon.
         self.syncs = Counter[str]()
+        self._read_under = ""  # the trunk's commit when the branches were last read to the end
         journal.listeners.append(self._on_event)
 
     def _on_event(self, event: Event) -> None:
@@ -52,6 +53,11 @@ class Observer:
                 raise
             self.outages.note(error)
 
+    async def catch_up(self) -> None:
+        """Under the lock. A look that failed halfway may have recorded a new trunk, and not the merge that made it."""
+        if self._read_under != self._state.seen:
+            await self.look_locked()
+
     async def look_locked(self) -> None:
         state = self._state
         heads = await self.trunk.look()
@@ -60,6 +66,7 @@ class Observer:
             if any(each.pull.merge for each in state.pulls.values()):  # perhaps since the branches were read
                 heads = await self.trunk.look()
         await self._branches.read(heads)
+        self._read_under = state.seen
         if self._pulls:
             await self._pulls.look(only_news=True)
         self.outages.note(None)
