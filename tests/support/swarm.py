@@ -273,6 +273,9 @@ class World:
     async def contains(self, commit, other):
         return commit == other
 
+    async def catch_up(self):
+        """No look fails halfway here."""
+
     async def look_locked(self):
         if self.heads["main"] != self.state.trunk:
             self.record(e.TrunkMoved(commit=self.heads["main"]))
